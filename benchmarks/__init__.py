@@ -1,0 +1,1 @@
+"""Features timed beside their peers in one run: `python -m benchmarks [NAME ...]`."""

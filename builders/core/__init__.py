@@ -1,0 +1,1 @@
+"""What every layer needs: errors, screen geometry, users' tables, safe writes."""

@@ -1,0 +1,1 @@
+"""Exclusion rules, the ledger, splits and pseudonyms."""

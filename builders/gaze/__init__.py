@@ -1,0 +1,1 @@
+"""What gaze means: fixations, packs, areas of interest and data quality."""

@@ -1,0 +1,1 @@
+"""Vendor files to recordings, and recordings to trials."""

@@ -1,0 +1,1 @@
+"""RefCOCO-Gaze."""

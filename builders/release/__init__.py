@@ -1,0 +1,1 @@
+"""Writing and auditing a release. Datasets hand in their tables and checks."""

@@ -1,0 +1,1 @@
+"""Synthetic scenes and gaze, written in real formats for the examples."""

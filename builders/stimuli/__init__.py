@@ -1,0 +1,1 @@
+"""Source annotations, and fitting their pictures to the screen."""
