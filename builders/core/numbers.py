@@ -1,0 +1,57 @@
+"""Text to numbers, whichever decimal mark the user's spreadsheet wrote."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+_MISSING = ["", ".", "na", "n/a", "nan"]
+_COMMA_DECIMAL = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
+_MAY_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+
+
+class Numbers(NamedTuple):
+    """`values` is Float64, null where missing or bad. `is_bad` tells those two apart."""
+
+    values: pl.Series
+    is_bad: pl.Series
+
+
+def to_numbers(text: pl.Series, *, beside: pl.DataFrame | None = None) -> Numbers:
+    """Read a column of text. A value such as 1,234 is bad unless its column settles the mark.
+
+    1.234 is a decimal, unless its column or the text columns `beside` it write decimal commas.
+    """
+    text = text.cast(pl.String).str.strip_chars()
+    values = text.cast(pl.Float64, strict=False)
+    if values.null_count() > text.null_count():
+        values = text.str.replace_many([",", "\u2212"], [".", "-"]).cast(pl.Float64, strict=False)
+    is_good = (values.is_finite() & ~_is_ambiguous(text, beside)).fill_null(False)
+    is_bad = ~is_good & text.is_not_null()
+    if is_bad.any():
+        is_bad &= ~text.str.to_lowercase().is_in(_MISSING)
+    return Numbers(values.set(~is_good, None), is_bad)
+
+
+def why_not_a_number(text: str) -> str:
+    """The end of a sentence about a value that `to_numbers` found bad."""
+    if pl.Series([text.strip()]).str.contains(_MAY_BE_THOUSANDS).item():
+        whole, decimal = text.replace(",", "").replace(".", ""), f"{text.strip()}0"
+        return f"'{text}', which may be thousands or a decimal. Write {whole} or {decimal}."
+    return f"'{text}', which is not a number. Write digits only, with no unit or thousands mark."
+
+
+def _is_ambiguous(text: pl.Series, beside: pl.DataFrame | None) -> pl.Series:
+    doubtful = text.str.contains(_MAY_BE_THOUSANDS)
+    if not doubtful.any():
+        return doubtful
+    has_comma = text.str.contains(",", literal=True)
+    shows_point = (text.str.contains(r"\d\.\d") & ~doubtful).any()
+    if _shows_comma(text):
+        return doubtful if shows_point else doubtful & ~has_comma
+    if not shows_point and beside is not None and any(map(_shows_comma, beside)):
+        return doubtful
+    return doubtful & has_comma
+
+
+def _shows_comma(text: pl.Series) -> bool:
+    return bool((text.str.contains(_COMMA_DECIMAL) & ~text.str.contains(_MAY_BE_THOUSANDS)).any())

@@ -1,0 +1,138 @@
+"""The one reader of tables that users save or type: stimuli, words, logs, sheets, reports."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
+
+import polars as pl
+
+from builders.core.errors import InputError, listed, some, suggestion
+from builders.core.files import require_file
+from builders.core.numbers import to_numbers, why_not_a_number
+from builders.core.table_rows import fold, is_workbook, text_rows, workbook_rows
+
+Columns = Mapping[str, pl.DataType | type[pl.DataType]]
+
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+@dataclass(frozen=True)
+class UserTable:
+    """Text cells, stripped and null if empty. Names match in any case, spacing or underscores."""
+
+    path: Path
+    frame: pl.DataFrame
+    lines: pl.Series
+    """Where each row begins in the file, from 1."""
+
+    def find(self, name: str) -> str | None:
+        """The column's name as the file spells it."""
+        if name in self.frame.columns:
+            return name
+        matches = [column for column in self.frame.columns if fold(column) == fold(name)]
+        if len(matches) > 1:
+            raise InputError(f"{self.path}: '{name}' could be any of {some(matches)}. Rename one.")
+        return matches[0] if matches else None
+
+    def require(self, *names: str) -> None:
+        """Stop, naming every one of these columns that is missing."""
+        found = {name: self.find(name) for name in names}
+        others = [column for column in self.frame.columns if column not in found.values()]
+        missing = [f"'{n}'.{suggestion(n, others)}" for n, column in found.items() if not column]
+        if missing:
+            heading = f"{self.path} has the columns {some(self.frame.columns, 12)}. It also needs:"
+            raise InputError(listed(heading, missing))
+
+    def text(self, name: str, required: bool = True) -> pl.Series:
+        """A column under the given name. Unless `required`, it may have gaps or be absent."""
+        if required:
+            self.require(name)
+        if (column := self.find(name)) is None:
+            return pl.repeat(None, self.frame.height, dtype=pl.String, eager=True).alias(name)
+        values = self.frame[column].alias(name)
+        return self._filled(values) if required else values
+
+    def numbers(self, name: str, required: bool = True) -> pl.Series:
+        """Like `text`, as Float64. A dot, NA or NaN is a gap."""
+        text = self.text(name, required)
+        values, is_bad = to_numbers(text, beside=self.frame)
+        if is_bad.any():
+            row = is_bad.arg_true()[0]
+            raise self.error(row, f"{name} is {why_not_a_number(text[row])}")
+        return self._filled(values) if required else values
+
+    def select(self, required: Columns, optional: Columns = MappingProxyType({})) -> pl.DataFrame:
+        """String, Float64 and Int64 columns under the given names, the required ones first."""
+        self.require(*required)
+        read = {pl.String: self.text, pl.Float64: self.numbers, pl.Int64: self._integers}
+        return pl.DataFrame(
+            [
+                read[dtype.base_type()](name, name in required)
+                for name, dtype in {**required, **optional}.items()
+            ]
+        )
+
+    def error(self, row_index: int, message: str) -> InputError:
+        """An error about a row of `frame`, placed by its line in the file."""
+        return InputError(f"{self.path}, line {self.lines[row_index]}: {message}")
+
+    def _integers(self, name: str, required: bool) -> pl.Series:
+        values = self.numbers(name, required)
+        is_bad = (values != values.floor()) | (values.abs() >= _LARGEST_EXACT_INTEGER)
+        if is_bad.any():
+            row = is_bad.arg_true()[0]
+            written = self.text(name, required)[row]
+            raise self.error(row, f"{name} is '{written}'. Give a whole number of up to 15 digits.")
+        return values.cast(pl.Int64)
+
+    def _filled(self, values: pl.Series) -> pl.Series:
+        if values.has_nulls():
+            row = values.is_null().arg_true()[0]
+            raise self.error(row, f"{values.name} has no value. Fill it in, or remove the row.")
+        return values
+
+
+def read_table(path: Path, known: Iterable[str], *, encoding: str | None = None) -> UserTable:
+    """Read delimited text or a workbook. Its header is the row with the most `known` names."""
+    try:
+        data = require_file(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    if is_workbook(data):
+        return _tabulate(path, workbook_rows(data, path, list(known)))
+    return _tabulate(path, text_rows(data, path, list(known), encoding))
+
+
+def _tabulate(path: Path, rows: pl.DataFrame) -> UserTable:
+    # A column with no name, such as the row numbers that R and pandas write, is left out.
+    header = [(cell or "").strip() for cell in rows["cells"][0]]
+    places = {name: place for place, name in enumerate(header) if name}
+    if repeated := sorted({name for at, name in enumerate(header) if places.get(name, at) != at}):
+        raise InputError(
+            f"{path}, line {rows['line'][0]}: more than one column is named {some(repeated)}. "
+            "Give each its own name."
+        )
+    rows = rows.slice(1)
+    cells = pl.col("cells").list
+    frame = rows.select(
+        cells.get(place, null_on_oob=True).str.strip_chars().replace("", None).alias(name)
+        for name, place in places.items()
+    )
+    is_filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    _refuse_ragged(path, rows, is_filled, width=max(places.values()) + 1)
+    return UserTable(path, frame.filter(is_filled), rows["line"].filter(is_filled))
+
+
+def _refuse_ragged(path: Path, rows: pl.DataFrame, is_filled: pl.Series, width: int) -> None:
+    cells = pl.col("cells").list
+    is_short = (cells.len() < width) & pl.col("is_filled")
+    is_long = cells.slice(width).list.join("").str.strip_chars() != ""
+    uneven = rows.with_columns(is_filled=is_filled).filter(cells.len() != width)
+    ragged = uneven.filter(is_short | is_long)
+    if ragged.height:
+        raise InputError(
+            f"{path}, line {ragged['line'][0]}: this row has {len(ragged['cells'][0])} cells, but "
+            f"the header names {width}. Give each column one cell, and put quotes around text "
+            "that holds the separator."
+        )
