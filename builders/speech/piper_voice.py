@@ -1,0 +1,56 @@
+"""Piper, a neural voice that runs on this computer."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from piper import PiperConfig, PiperVoice, SynthesisConfig
+
+from builders.core.errors import InputError
+from builders.core.files import read_json
+from builders.speech.piper_files import voice_files
+from builders.speech.settings import SpeechSettings
+from builders.speech.sound import Sound
+
+_MOST_THREADS = 8
+
+
+def speak(texts: Sequence[str], settings: SpeechSettings, study_root: Path) -> Iterator[Sound]:
+    """A sound for each text, in order."""
+    voice = _load(*voice_files(settings.voice, study_root))
+    # Piper draws random numbers unless both kinds of noise are off.
+    style = SynthesisConfig(
+        length_scale=voice.config.length_scale / settings.speed, noise_scale=0, noise_w_scale=0
+    )
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        yield from pool.map(partial(_say, voice, style), texts)
+
+
+def _say(voice: PiperVoice, style: SynthesisConfig, text: str) -> Sound:
+    # Voices learn from whole sentences, so they end a phrase cleanly only at a full stop.
+    chunks = [chunk.audio_float_array for chunk in voice.synthesize(f"{text}.", style)]
+    return Sound.from_floats(np.concatenate([[], *chunks]), voice.config.sample_rate)
+
+
+def _load(model: Path, config_file: Path) -> PiperVoice:
+    # One thread a clip keeps the arithmetic, and so the bytes, the same on any number of cores.
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    described = read_json(config_file)
+    try:
+        config = PiperConfig.from_dict(described)
+        session = onnxruntime.InferenceSession(str(model), options, ["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no narrower base class.
+        raise InputError(
+            f"{model} and {config_file.name} are not a Piper voice ({type(error).__name__}). "
+            "Delete both files and download them again."
+        ) from error
+    if not config.espeak_voice.startswith("en"):
+        raise InputError(
+            f"{model} speaks '{config.espeak_voice}'. Set [speech] voice to an English voice."
+        )
+    return PiperVoice(session, config)

@@ -1,0 +1,31 @@
+"""The [speech] section of study.toml."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from builders.core.settings import Section
+
+AlignerName = Literal["pocketsphinx"]
+
+
+class SpeechSettings(Section):
+    """How expressions are spoken, and how their words get times."""
+
+    voice: str = "en_US-ljspeech-medium"
+    """An English Piper voice: its name, or the path of an .onnx file with its .onnx.json."""
+
+    speed: float = Field(1.0, ge=0.5, le=2.0)
+    """Speaking rate; 1 is the voice's own."""
+
+    aligner: AlignerName = "pocketsphinx"
+    """The program that finds each word's start and end."""
+
+    level_dbfs: float = Field(-23.0, ge=-40.0, le=-10.0)
+    """RMS level of the speech, in dB below full scale; lowered for a clip that would distort."""
+
+    lead_ms: int = Field(50, ge=0, le=2000)
+    """Silence before the speech."""
+
+    tail_ms: int = Field(100, ge=0, le=2000)
+    """Silence after the speech."""
