@@ -31,8 +31,7 @@ def speak(texts: Sequence[str], settings: SpeechSettings, study_root: Path) -> I
 
 
 def _say(voice: PiperVoice, style: SynthesisConfig, text: str) -> Sound:
-    # Voices learn from whole sentences, so they end a phrase cleanly only at a full stop.
-    chunks = [chunk.audio_float_array for chunk in voice.synthesize(f"{text}.", style)]
+    chunks = [chunk.audio_float_array for chunk in voice.synthesize(text, style)]
     return Sound.from_floats(np.concatenate([[], *chunks]), voice.config.sample_rate)
 
 
