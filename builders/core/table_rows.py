@@ -22,6 +22,10 @@ _SEPARATORS = "\t;,"  # The rarer a mark is inside a column's name, the earlier 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
+class NoHeaderRow(InputError):
+    """The file names none of the known columns, so it may be another kind of file."""
+
+
 def fold(name: str) -> str:
     """A column's name without what people type differently: case, spaces and underscores."""
     return re.sub(r"[\s_]+", "", name).casefold()
@@ -84,7 +88,7 @@ def _no_header(path: Path, rows: Sequence[Sequence[str]], known: Sequence[str]) 
         return InputError(f"{path} is empty. It needs a header row that names its columns.")
     close = next((name for name in known if suggestion(name, cells)), None)
     hint = f" For '{close}':{suggestion(close, cells)}" if close else ""
-    return InputError(
+    return NoHeaderRow(
         f"{path} has no header row: none of its first {HEADER_WITHIN_ROWS} rows names any of "
         f"{some(known, 8)}. Name the columns, with commas, semicolons or tabs between them.{hint}"
     )
@@ -100,8 +104,8 @@ def _separator(header: str) -> str:
 
 
 def _split_plain(text: str, separator: str) -> pl.DataFrame:
-    lines = pl.read_lines(text.encode(), name="cells", row_index_name="line", row_index_offset=1)
-    return lines.with_columns(pl.col("cells").str.split(separator))
+    lines = pl.Series("cells", [text]).str.split("\n").explode()
+    return lines.str.split(separator).to_frame().with_row_index("line", offset=1)
 
 
 def _split_quoted(text: str, separator: str) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from pathlib import Path
 from types import MappingProxyType
 
@@ -39,7 +40,12 @@ class UserTable:
         """Stop, naming every one of these columns that is missing."""
         found = {name: self.find(name) for name in names}
         others = [column for column in self.frame.columns if column not in found.values()]
-        missing = [f"'{n}'.{suggestion(n, others)}" for n, column in found.items() if not column]
+        missing = [
+            # Only near spellings, since a vendor's columns all share long prefixes.
+            f"'{name}'.{suggestion(name, (other for other in others if _is_near(name, other)))}"
+            for name, column in found.items()
+            if not column
+        ]
         if missing:
             heading = f"{self.path} has the columns {some(self.frame.columns, 12)}. It also needs:"
             raise InputError(listed(heading, missing))
@@ -102,6 +108,10 @@ def read_table(path: Path, known: Iterable[str], *, encoding: str | None = None)
     if is_workbook(data):
         return _tabulate(path, workbook_rows(data, path, list(known)))
     return _tabulate(path, text_rows(data, path, list(known), encoding))
+
+
+def _is_near(name: str, other: str) -> bool:
+    return SequenceMatcher(None, fold(name), fold(other)).ratio() >= 0.75
 
 
 def _tabulate(path: Path, rows: pl.DataFrame) -> UserTable:

@@ -7,8 +7,8 @@ import polars as pl
 
 Eye = pl.Enum(["left", "right", "both"])
 
-_F = pl.Float64
-_EVENT = {"eye": Eye, "start_ms": _F, "end_ms": _F, "duration_ms": _F}
+_F: pl.DataType = pl.Float64()
+_EVENT: dict[str, pl.DataType] = {"eye": Eye, "start_ms": _F, "end_ms": _F, "duration_ms": _F}
 
 SAMPLES = pl.Schema(
     {"time_ms": _F}
@@ -18,13 +18,13 @@ FIXATIONS = pl.Schema(_EVENT | {"x": _F, "y": _F, "pupil": _F})
 SACCADES = pl.Schema(
     _EVENT
     | dict.fromkeys(["start_x", "start_y", "end_x", "end_y", "amplitude_deg", "peak_deg_s"], _F)
-    | {"holds_blink": pl.Boolean}
+    | {"holds_blink": pl.Boolean()}
 )
 BLINKS = pl.Schema(_EVENT)
 MESSAGES = pl.Schema({"time_ms": _F, "text": pl.String, "logged_ms": _F, "raw_text": pl.String})
 BUTTONS = pl.Schema({"time_ms": _F, "button": pl.Int64, "pressed": pl.Boolean})
 CALIBRATIONS = pl.Schema(
-    {"time_ms": _F, "eye": Eye, "pattern": pl.String, "grade": pl.String}
+    {"time_ms": _F, "eye": Eye, "pattern": pl.String(), "grade": pl.String()}
     | {"mean_error_deg": _F, "max_error_deg": _F}
 )
 DRIFT_CHECKS = pl.Schema(
@@ -56,7 +56,10 @@ class Recording:
     """A row for each validation of each eye."""
     drift_checks: pl.DataFrame = field(default_factory=DRIFT_CHECKS.to_frame)
     blocks: pl.DataFrame = field(default_factory=BLOCKS.to_frame)
-    """Stretches of recording, from the first sample on. The clock runs on between them."""
+    """Stretches of recording, from START to END. The clock runs on between them.
+
+    One with no END ends with its last sample or event. Eye and rate are null if not known.
+    """
     trials: pl.DataFrame | None = None
     """Set where the file itself is laid out by trial, as a report is.
 

@@ -1,0 +1,1 @@
+"""SR Research EyeLink files: ASC, and Data Viewer reports."""

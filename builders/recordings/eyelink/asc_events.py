@@ -1,0 +1,62 @@
+"""The tracker's fixations, saccades, blinks and buttons. An event's end line holds all of it."""
+
+import numpy as np
+import polars as pl
+
+from builders.recordings.eyelink.asc_lines import MEND, Outline, parse_numbers
+from builders.recordings.recording import BLINKS, BUTTONS, FIXATIONS, SACCADES, Eye
+
+_TIMES = ["start_ms", "end_ms", "duration_ms"]
+
+
+def fixations(outline: Outline) -> pl.DataFrame:
+    events = _events(outline, "EFIX", ["x", "y", "pupil"])
+    return events.with_columns(pl.col("pupil").replace(0, None)).select(FIXATIONS.names())
+
+
+def blinks(outline: Outline) -> pl.DataFrame:
+    return _events(outline, "EBLINK", []).select(BLINKS.names())
+
+
+def saccades(outline: Outline, blinks: pl.DataFrame) -> pl.DataFrame:
+    measures = ["start_x", "start_y", "end_x", "end_y", "amplitude_deg", "peak_deg_s"]
+    events = _events(outline, "ESACC", measures)
+    holds_blink = np.zeros(events.height, np.bool_)
+    for (eye,), own in blinks.partition_by("eye", as_dict=True).items():
+        begun = np.searchsorted(np.sort(own["start_ms"]), events["end_ms"], side="right")
+        over = np.searchsorted(np.sort(own["end_ms"]), events["start_ms"])
+        holds_blink |= (begun > over) & (events["eye"] == eye).to_numpy()
+    return events.with_columns(holds_blink=holds_blink).select(SACCADES.names())
+
+
+def buttons(outline: Outline) -> pl.DataFrame:
+    lines = _words(outline, "BUTTON")
+    if lines.is_empty():
+        return BUTTONS.to_frame()
+    fields = _fields(["time_ms", "button", "state"], first=1)
+    values = parse_numbers(lines, fields, outline.source, may_lack=())
+    is_sound = pl.col("button").is_in(np.arange(256.0)) & pl.col("state").is_in([0.0, 1.0])
+    for line in values.filter(~is_sound)["line"].head(1):
+        raise outline.source.error(line, f"a button needs its number, then 0 or 1. {MEND}")
+    return values.select("time_ms", pl.col("button").cast(pl.Int64), pressed=pl.col("state") == 1)
+
+
+def _events(outline: Outline, keyword: str, measures: list[str]) -> pl.DataFrame:
+    lines = _words(outline, keyword)
+    letters = lines["words"].list.get(1, null_on_oob=True)
+    eye = letters.replace_strict({"L": "left", "R": "right"}, default=None, return_dtype=Eye)
+    if eye.has_nulls():
+        raise outline.source.error(
+            lines["line"].filter(eye.is_null())[0], f"{keyword} names no eye, L or R. {MEND}"
+        )
+    values = parse_numbers(lines, _fields(_TIMES + measures, first=2), outline.source, measures)
+    return values.hstack([eye.alias("eye")])
+
+
+def _words(outline: Outline, keyword: str) -> pl.DataFrame:
+    return outline.having(keyword).select("line", words=pl.col("text").str.extract_all(r"[^ \t]+"))
+
+
+def _fields(names: list[str], first: int) -> dict[str, pl.Expr]:
+    words = pl.col("words").list
+    return {name: words.get(place, null_on_oob=True) for place, name in enumerate(names, first)}

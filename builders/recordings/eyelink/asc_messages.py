@@ -1,0 +1,121 @@
+"""Messages, and what the tracker logs in them: validations, drift checks and the screen."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from builders.core.errors import some
+from builders.recordings.eyelink.asc_lines import Outline, parse_numbers
+from builders.recordings.recording import CALIBRATIONS, DRIFT_CHECKS, Eye
+from builders.recordings.source import Source
+
+_OFFSET = r"^[+-]?[0-9]+\s+"  # A number with no text after it is a trigger code.
+_VALIDATION = (
+    r"VALIDATION +(?P<pattern>\S+) +[LR]+ +(?P<eye>LEFT|RIGHT) +(?P<grade>\w+) +"
+    r"ERROR +(?P<mean_error_deg>\S+) avg\. +(?P<max_error_deg>\S+) max"
+)
+_DRIFT_CHECK = (
+    r"(?P<eye>LEFT|RIGHT) +at +(?P<target_x>\S+), *(?P<target_y>\S+) +"
+    r"OFFSET +(?P<offset_deg>\S+) deg\. +(?P<offset_x>\S+), *(?P<offset_y>\S+) pix"
+)
+_COORDS = r"^(?:[+-]?\d+ +)?(GAZE|DISPLAY)[_ ]COORDS[\s=]+((?:-?\d{1,6}(?:\.\d*)?(?:[\s,]+|$)){4})"
+_MODELS = {
+    r"\((EyeLink [^)]+)\)": r"\1",
+    r"II CL v4\.": "EyeLink 1000",
+    r"II CL v5\.": "EyeLink 1000 Plus",
+    r"II CL v6\.": "EyeLink Portable Duo",
+    r"EYELINK II v": "EyeLink II",
+    r"EYELINK v1\.": "EyeLink I",
+}
+
+
+def logged_messages(outline: Outline) -> pl.DataFrame:
+    """`line`, `logged_ms` and `raw_text`."""
+    rest = pl.col("text").str.slice(len("MSG")).str.strip_chars_start()
+    parts = rest.str.replace(r"\s", " ").str.splitn(" ", 2)
+    lines = outline.having("MSG").select("line", parts=parts).unnest("parts")
+    values = parse_numbers(lines, {"time_ms": pl.col("field_0")}, outline.source, may_lack=())
+    text = pl.col("field_1").fill_null("").str.replace_all("\ufeff", "", literal=True)
+    return values.select("line", logged_ms="time_ms", raw_text=text.str.strip_chars())
+
+
+def message_table(messages: pl.DataFrame, apply_offsets: bool) -> pl.DataFrame:
+    time, text = pl.col("logged_ms"), pl.col("raw_text")
+    if apply_offsets:
+        time -= text.str.extract(_OFFSET, 0).str.strip_chars().cast(pl.Float64).fill_null(0)
+        text = text.str.replace(_OFFSET, "")
+    return messages.select(time.alias("time_ms"), text.alias("text"), "logged_ms", "raw_text")
+
+
+def validations(messages: pl.DataFrame, source: Source) -> pl.DataFrame:
+    return _results(messages, "^!CAL +VALIDATION .* ERROR ", _VALIDATION, CALIBRATIONS, source)
+
+
+def drift_checks(messages: pl.DataFrame, source: Source) -> pl.DataFrame:
+    return _results(messages, "^DRIFTCORRECT [LR].* OFFSET ", _DRIFT_CHECK, DRIFT_CHECKS, source)
+
+
+def _results(
+    messages: pl.DataFrame, finished: str, pattern: str, schema: pl.Schema, source: Source
+) -> pl.DataFrame:
+    """One row for each message that is `finished`; aborted attempts have no result."""
+    found = messages.filter(messages["raw_text"].str.contains(finished))
+    if found.is_empty():
+        return schema.to_frame()
+    parts = found.select(
+        "line", time_ms="logged_ms", parts=found["raw_text"].str.extract_groups(pattern)
+    )
+    field = pl.col("parts").struct.field
+    numbers = {n: field(n) for n, kind in schema.items() if kind == pl.Float64 and n != "time_ms"}
+    values = parse_numbers(parts, numbers, source, may_lack=numbers)
+    texts = [field(name) for name, kind in schema.items() if kind == pl.String]
+    return values.with_columns(*texts, field("eye").str.to_lowercase().cast(Eye)).select(
+        schema.names()
+    )
+
+
+def screen_size(
+    messages: pl.DataFrame, block_lines: Sequence[int], source: Source
+) -> tuple[int, int] | None:
+    """The size in force when recording began: the tracker's own, or else the display's."""
+    found = messages.filter(messages["raw_text"].str.contains("COORDS", literal=True))
+    logged = found.select("line", parts=pl.col("raw_text").str.extract_groups(_COORDS))
+    for kind in ("GAZE", "DISPLAY"):
+        own = logged.unnest("parts").filter(pl.col("1") == kind)
+        if own.is_empty():
+            continue
+        places = own["line"].search_sorted(pl.Series(block_lines or [2**62]), side="right")
+        in_force = own[(places.clip(1) - 1).unique().sort()].unique("2", keep="first")
+        sizes = {line: _size(text, line, source) for line, _, text in sorted(in_force.rows())}
+        if len(distinct := sorted({size for size in sizes.values() if size})) > 1:
+            named = some(f"{width} x {height}" for width, height in distinct)
+            raise source.error(
+                max(sizes), f"the screen changes size ({named}). Split the file at that point."
+            )
+        if distinct:
+            return distinct[0]
+    return None
+
+
+def _size(corners: str, line: int, source: Source) -> tuple[int, int] | None:
+    left, top, right, bottom = (round(float(word)) for word in corners.replace(",", " ").split())
+    if min(left, top) < 0 or right < left or bottom < top:
+        raise source.error(
+            line,
+            f"the screen's corners are {left}, {top} and {right}, {bottom}, so positions are not "
+            "pixels from its top left. Only such recordings can be read.",
+        )
+    if max(left, top) > 1 or right == left:  # Part of a screen says nothing of its size.
+        return None
+    width, height = right - left, bottom - top
+    # Most programs log the last pixel (1919 1079), but PyGaze logs the size.
+    return (width, height) if width % 2 == height % 2 == 0 else (width + 1, height + 1)
+
+
+def tracker_model(outline: Outline) -> str | None:
+    for text in outline.having("**")["text"]:
+        if text.startswith("** EYELINK"):
+            models = (m.expand(name) for p, name in _MODELS.items() if (m := re.search(p, text)))
+            return next(models, str(text).removeprefix("** "))
+    return None

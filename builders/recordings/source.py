@@ -1,0 +1,71 @@
+"""A recording's file: its bytes, unpacked if gzipped, and the caller's choices for reading it."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import BufferedIOBase
+from pathlib import Path
+
+from builders.core.errors import InputError
+from builders.core.screen import Screen
+
+MAX_LINE_BYTES = 1 << 20
+MAX_PACKING = 100  # Recordings pack 5 to 10 times.
+
+
+@dataclass(frozen=True)
+class Source:
+    """What every format's reader is given. `read_recordings` explains the choices."""
+
+    path: Path
+    screen: Screen | None
+    samples: bool
+    encoding: str | None
+    message_offsets: bool
+    trial_key: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        """The file's name without its extension, or without both of .asc.gz."""
+        packed = self.path.suffix.lower() == ".gz"
+        return Path(self.path.stem).stem if packed else self.path.stem
+
+    def error(self, line: int, message: str) -> InputError:
+        return InputError(f"{self.path}, line {line}: {message}")
+
+    def head(self) -> bytes:
+        """Enough of the start to recognise the format by."""
+        with self._open() as file:
+            return file.read(1 << 16)
+
+    def chunks(self, size: int) -> Iterator[bytes]:
+        """The content, cut at line ends. Only the last piece can lack one."""
+        allowed = MAX_PACKING * self.path.stat().st_size + 4 * MAX_LINE_BYTES
+        with self._open() as file:
+            while chunk := file.read(size):
+                rest = file.readline(MAX_LINE_BYTES)
+                if len(rest) == MAX_LINE_BYTES:
+                    raise self.line_too_long()
+                if file.tell() > allowed:
+                    raise InputError(
+                        f"{self.path} unpacks to over {MAX_PACKING} times its size, which no "
+                        "recording does. Check that it is the right file."
+                    )
+                yield chunk + rest
+
+    def line_too_long(self) -> InputError:
+        return InputError(
+            f"{self.path} has a line of over 1 MB, so it is damaged. Convert or copy it again."
+        )
+
+    @contextmanager
+    def _open(self) -> Iterator[BufferedIOBase]:
+        try:
+            with self.path.open("rb") as file:
+                yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(f"{self.path} is a damaged gzip file. Copy it again.") from error
+        except OSError as error:
+            raise InputError(f"{self.path} cannot be read: {error.strerror}.") from error
