@@ -111,7 +111,9 @@ def read_table(path: Path, known: Iterable[str], *, encoding: str | None = None)
 
 
 def _is_near(name: str, other: str) -> bool:
-    return SequenceMatcher(None, fold(name), fold(other)).ratio() >= 0.75
+    a, b = fold(name), fold(other)
+    shared = sum(block.size for block in SequenceMatcher(None, a, b).get_matching_blocks())
+    return max(len(a), len(b)) - shared <= 2
 
 
 def _tabulate(path: Path, rows: pl.DataFrame) -> UserTable:

@@ -7,33 +7,41 @@ import polars as pl
 
 Eye = pl.Enum(["left", "right", "both"])
 
-_F: pl.DataType = pl.Float64()
-_EVENT: dict[str, pl.DataType] = {"eye": Eye, "start_ms": _F, "end_ms": _F, "duration_ms": _F}
+
+def _floats(*names: str) -> dict[str, pl.DataType]:
+    return dict.fromkeys(names, pl.Float64())
+
+
+_EYE: dict[str, pl.DataType] = {"eye": Eye}
+_EVENT = _EYE | _floats("start_ms", "end_ms", "duration_ms")
+_TEXT, _FLAG = pl.String(), pl.Boolean()
 
 SAMPLES = pl.Schema(
-    {"time_ms": _F}
-    | {f"{eye}_{part}": _F for eye in ("left", "right") for part in ("x", "y", "pupil")}
+    _floats("time_ms", "left_x", "left_y", "left_pupil", "right_x", "right_y", "right_pupil")
 )
-FIXATIONS = pl.Schema(_EVENT | {"x": _F, "y": _F, "pupil": _F})
+FIXATIONS = pl.Schema(_EVENT | _floats("x", "y", "pupil"))
 SACCADES = pl.Schema(
     _EVENT
-    | dict.fromkeys(["start_x", "start_y", "end_x", "end_y", "amplitude_deg", "peak_deg_s"], _F)
-    | {"holds_blink": pl.Boolean()}
+    | _floats("start_x", "start_y", "end_x", "end_y", "amplitude_deg", "peak_deg_s")
+    | {"holds_blink": _FLAG}
 )
 BLINKS = pl.Schema(_EVENT)
-MESSAGES = pl.Schema({"time_ms": _F, "text": pl.String, "logged_ms": _F, "raw_text": pl.String})
-BUTTONS = pl.Schema({"time_ms": _F, "button": pl.Int64, "pressed": pl.Boolean})
+MESSAGES = pl.Schema(
+    _floats("time_ms") | {"text": _TEXT} | _floats("logged_ms") | {"raw_text": _TEXT}
+)
+BUTTONS = pl.Schema(_floats("time_ms") | {"button": pl.Int64(), "pressed": _FLAG})
 CALIBRATIONS = pl.Schema(
-    {"time_ms": _F, "eye": Eye, "pattern": pl.String(), "grade": pl.String()}
-    | {"mean_error_deg": _F, "max_error_deg": _F}
+    _floats("time_ms")
+    | _EYE
+    | {"pattern": _TEXT, "grade": _TEXT}
+    | _floats("mean_error_deg", "max_error_deg")
 )
 DRIFT_CHECKS = pl.Schema(
-    {"time_ms": _F, "eye": Eye}
-    | dict.fromkeys(["target_x", "target_y", "offset_deg", "offset_x", "offset_y"], _F)
+    _floats("time_ms")
+    | _EYE
+    | _floats("target_x", "target_y", "offset_deg", "offset_x", "offset_y")
 )
-BLOCKS = pl.Schema(
-    {"start_ms": _F, "end_ms": _F, "eye": Eye, "rate_hz": _F, "is_closed": pl.Boolean}
-)
+BLOCKS = pl.Schema(_floats("start_ms", "end_ms") | _EYE | _floats("rate_hz") | {"is_closed": _FLAG})
 
 
 @dataclass(frozen=True)

@@ -63,9 +63,8 @@ def read_chunks(source: Source, size: int, warnings: list[str]) -> Iterator[Chun
 
 def _find_samples(data: bytes, edges: NDArray[np.intp], initials: NDArray[np.uint8]) -> Mask:
     is_sample = (initials >= ord("0")) & (initials <= ord("9"))
-    resumes = np.flatnonzero(is_sample[1:] & ~is_sample[:-1]) + 1
-    follows_event = (initials[resumes - 1] == ord("S")) | (initials[resumes - 1] == ord("E"))
-    for index in resumes[~follows_event].tolist():
+    may_be_message = ~is_sample & (initials != ord("S")) & (initials != ord("E"))
+    for index in np.flatnonzero(is_sample & np.append(True, may_be_message)[:-1]).tolist():
         if text := _MESSAGE_GOES_ON.match(data, edges[index]):
             is_sample[index : index + text[0].count(b"\n")] = False
     return is_sample
