@@ -1,1 +1,45 @@
-"""gazepack"""
+"""gazepack: validated gaze-and-language datasets from stimuli and eye-tracker files."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from builders.pipeline.registry import DATASETS
+
+if TYPE_CHECKING:
+    from builders.core.errors import CheckFailed, GazepackError, InputError
+    from builders.core.screen import Screen
+    from builders.pipeline.verbs import audit
+    from builders.recordings.read import read_recordings
+    from builders.recordings.recording import Recording
+    from builders.speech.align import align_words
+
+__all__ = [
+    "CheckFailed",
+    "GazepackError",
+    "InputError",
+    "Recording",
+    "Screen",
+    "align_words",
+    "audit",
+    "read_recordings",
+]
+
+# Each name loads on first use, so that `--help` does not wait for Polars.
+_HOMES = {
+    "CheckFailed": "core.errors",
+    "GazepackError": "core.errors",
+    "InputError": "core.errors",
+    "Recording": "recordings.recording",
+    "Screen": "core.screen",
+    "align_words": "speech.align",
+    "audit": "pipeline.verbs",
+    "read_recordings": "recordings.read",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in DATASETS:
+        return importlib.import_module(f"builders.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"builders.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'builders' has no attribute '{name}'")

@@ -2,14 +2,19 @@
 
 import hashlib
 import json
+import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from builders.core.errors import InputError, suggestion
+
+HOUSEKEEPING = {".cache", ".git", ".gitattributes", ".DS_Store", "Thumbs.db", "desktop.ini"}
+"""What git, the Hub's client and file browsers leave in a folder."""
 
 
 def require_file(path: Path) -> Path:
@@ -19,6 +24,36 @@ def require_file(path: Path) -> Path:
         siblings = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
         raise InputError(f"{path} does not exist.{suggestion(path.name, siblings)}")
     return path
+
+
+def files_in(folder: Path) -> set[str]:
+    """Every file below a folder, by its relative path with forward slashes."""
+    paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {path.as_posix() for path in paths if HOUSEKEEPING.isdisjoint(path.parts)}
+
+
+def differences(folder: Path, hashes: Mapping[str, str]) -> list[str]:
+    """A sentence for each listed file that is missing or has changed."""
+    present = sorted(files_in(folder) & hashes.keys())
+    found = dict(zip(present, sha256_of_all(folder / name for name in present), strict=True))
+    return [
+        f"{name} {'has changed' if name in found else 'is missing'}."
+        for name, digest in hashes.items()
+        if found.get(name) != digest
+    ]
+
+
+def file_stem(name: str) -> str:
+    """A user's id as a file name that is safe on every system, and as unique as the id."""
+    safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:80]
+    if safe == name and not re.fullmatch(r"(?i)con|prn|aux|nul|com\d|lpt\d", name):
+        return name
+    return f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def sha256_of_all(paths: Iterable[Path]) -> list[str]:
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(sha256, paths))
 
 
 def sha256(path: Path) -> str:

@@ -1,5 +1,6 @@
 """The base of every section of study.toml."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -26,3 +27,12 @@ class Section(BaseModel):
                 )
             )
         return given
+
+
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted keys, such as `rules.min_fixation_ms`."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        is_nested = isinstance(value, Mapping)
+        flat |= flattened(value, f"{prefix}{key}.") if is_nested else {f"{prefix}{key}": value}
+    return flat

@@ -1,0 +1,53 @@
+"""`python -m builders.<dataset> VERB`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from builders.cli import output
+from builders.cli.options import AsJson, new_app
+from builders.pipeline.registry import DATASETS
+from builders.pipeline.verbs import Verbs
+
+NewStudy = Annotated[Path, typer.Argument(help="The folder to write.")]
+StudyFolder = Annotated[
+    Path | None, typer.Argument(help="The study's folder; raw/<dataset> if not given.")
+]
+Out = Annotated[
+    Path | None, typer.Option(help="The release's folder; releases/<name>-<version> if not given.")
+]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Recordings to read at once.")]
+
+
+def dataset_app(name: str) -> typer.Typer:
+    app, verbs = new_app(DATASETS[name]), Verbs(name)
+
+    @app.command()
+    def init(study: NewStudy) -> None:
+        """Write a commented study.toml with the paper's settings."""
+        print(f"Wrote {verbs.init(study)}. Edit it, then run `prepare`.")
+
+    @app.command()
+    def example(
+        study: NewStudy,
+        participants: Annotated[int, typer.Option(min=1)] = 6,
+        trials: Annotated[int, typer.Option(min=1, help="For each participant.")] = 24,
+        seed: Annotated[int, typer.Option(min=0)] = 0,
+    ) -> None:
+        """Write a complete synthetic study."""
+        print(f"Wrote a synthetic study to {verbs.example(study, participants, trials, seed)}.")
+
+    @app.command()
+    def prepare(study: StudyFolder = None, as_json: AsJson = False) -> None:
+        """Make and freeze all that the experiment needs."""
+        output.show_prepared(verbs.prepare(study), as_json)
+
+    @app.command()
+    def build(
+        study: StudyFolder = None, out: Out = None, jobs: Jobs = None, as_json: AsJson = False
+    ) -> None:
+        """Build, validate and audit the release."""
+        output.show_release(verbs.build(study, out, jobs), as_json)
+
+    return app

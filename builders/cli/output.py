@@ -1,0 +1,81 @@
+"""Results on the terminal. Users' text is printed as it is, never read as markup."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from builders.release.checks import Report
+
+_BAR_WIDTH = 24
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, indent=2, default=str))
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box, console, table, text
+
+    rows = list(rows)
+    grid = table.Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for at, heading in enumerate(headings):
+        is_numeric = any(isinstance(row[at], int | float) for row in rows)
+        grid.add_column(
+            text.Text(heading), justify="right" if is_numeric else "left", overflow="fold"
+        )
+    for row in rows:
+        grid.add_row(*(text.Text(_cell(value)) for value in row))
+    console.Console().print(grid, "")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.4g}" if abs(value) < 1000 else f"{value:,.0f}"
+    return "" if value is None else f"{value:,}" if type(value) is int else str(value)
+
+
+def show_funnel(ledger: "pl.DataFrame") -> None:
+    for unit in ("stimuli", "trials", "fixations"):
+        steps = ledger.filter(unit=unit).sort("step")
+        if steps.is_empty():
+            continue
+        total = steps["count_in"][0]
+        rows = [("all", None, total), *steps.select("reason", "removed", "count_out").iter_rows()]
+        show_table(
+            [unit, "removed", "left", ""],
+            [(*row, "#" * round(_BAR_WIDTH * row[2] / max(total, 1))) for row in rows],
+        )
+
+
+def show_prepared(ledger: "pl.DataFrame", as_json: bool) -> None:
+    if as_json:
+        return show_json({"ledger": ledger.to_dicts()})
+    show_funnel(ledger)
+    return print(f"Froze the stimuli: {ledger['count_out'][-1]:,} are ready.")
+
+
+def show_release(folder: Path, as_json: bool) -> None:
+    from builders.release.folder import Release
+
+    ledger = Release(folder)["ledger"]
+    if as_json:
+        return show_json({"release": folder, "ledger": ledger.to_dicts()})
+    show_funnel(ledger)
+    print(f"Built and audited {folder}")
+    return print(
+        f"Load it with datasets.load_dataset({json.dumps(folder.as_posix(), ensure_ascii=False)})"
+    )
+
+
+def show_report(report: "Report", as_json: bool) -> None:
+    if as_json:
+        return show_json({"ok": report.ok, "checks": [asdict(result) for result in report.results]})
+    show_table(["check", "result", ""], [(r.name, r.status, r.description) for r in report.results])
+    for problem in report.problems:
+        print(problem)
+    return print("Passed." if report.ok else "Failed.")

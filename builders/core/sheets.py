@@ -1,0 +1,21 @@
+"""Tables written for people to open in a spreadsheet."""
+
+from pathlib import Path
+
+import polars as pl
+
+from builders.core.files import write_atomically
+
+# A spreadsheet runs a cell that starts with one of these; an apostrophe keeps it text.
+_NEEDS_GUARD = r"^('*[=+\-@\t\r])"
+
+
+def write_sheet(path: Path, table: pl.DataFrame) -> None:
+    guarded = table.with_columns(pl.col(pl.String).str.replace(_NEEDS_GUARD, "'$1"))
+    # Without the byte-order mark, Excel reads UTF-8 as the local code page.
+    write_atomically(path, guarded.write_csv(include_bom=True).encode())
+
+
+def unguarded(cells: pl.Expr) -> pl.Expr:
+    """Text as it was before `write_sheet` guarded it."""
+    return cells.str.replace(r"^'('*[=+\-@\t\r])", "$1")

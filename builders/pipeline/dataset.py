@@ -1,0 +1,47 @@
+"""What a dataset's folder gives the shared stages."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import polars as pl
+
+from builders.pipeline.gather import Gathered
+from builders.pipeline.media import Media
+from builders.pipeline.settings import StudySettings
+from builders.pipeline.study import Study
+from builders.release.checks import Check
+from builders.release.schema import Table
+from builders.release.story import Story
+from builders.release.write import Contents
+
+S = TypeVar("S", bound=StudySettings)
+
+
+@dataclass(frozen=True)
+class Stimuli:
+    """What a build knows of the stimuli."""
+
+    table: pl.DataFrame
+    media: Media
+    extras: Mapping[str, pl.DataFrame]
+    """The dataset's other tables about them, such as word times."""
+
+
+@dataclass(frozen=True)
+class Dataset(Generic[S]):
+    name: str
+    settings: type[S]
+    template: Mapping[str, Any]
+    """What `init` sets, beyond the defaults."""
+    tables: Sequence[Table]
+    story: Story
+    checks: Sequence[Check]
+    paper_values: Callable[[S], Mapping[str, Any]]
+    """Settings as the paper had them, so that a card can list departures."""
+    prepare: Callable[[Study[S]], pl.DataFrame]
+    """Freezes the stimuli, and returns their ledger."""
+    load_stimuli: Callable[[Study[S]], Stimuli]
+    assemble: Callable[[Study[S], Stimuli, Gathered], Contents]
+    write_example: Callable[..., None]
+    """Takes the folder, `participants`, `trials` and `seed`."""

@@ -1,0 +1,198 @@
+"""From a study's recordings to one table of trials and one of fixations."""
+
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from builders.core.errors import CheckFailed, InputError, listed, some
+from builders.core.progress import log, track
+from builders.core.sheets import write_sheet
+from builders.curation.pseudonyms import LOOKUP_FILE, PseudonymKey
+from builders.gaze.areas import off_screen
+from builders.pipeline.diagnosis import diagnose, implausible_responses
+from builders.pipeline.moments import from_origin, with_moments
+from builders.pipeline.participants import duplicate_recordings, participant_labels
+from builders.pipeline.sessions import Session, read_sessions, stacked
+from builders.pipeline.settings import StudySettings
+from builders.pipeline.study import Study
+from builders.pipeline.trial_log import with_log
+from builders.pipeline.trial_rules import excluded_by_hand, with_completeness
+from builders.pipeline.variables import Variables
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """Everything recorded, before any rule. Times count from picture onset.
+
+    `trials` is in the order of recording. It holds private columns too, such as `label`; only
+    those that a table declares are released.
+    """
+
+    study: Study[StudySettings]
+    sessions: list[Session]
+    trials: pl.DataFrame
+    fixations: pl.DataFrame
+    variables: Variables
+    problems: list[str]
+
+    def stop_if_wrong(self, trials: pl.DataFrame, doubts: list[str]) -> None:
+        """Stop with every problem at once. `doubts` arise from the dataset's own rules."""
+        doubts = [*implausible_responses(self.trials, self.study.settings), *doubts]
+        if not (self.problems or doubts) and not trials["reason"].has_nulls():
+            reasons = trials["reason"].value_counts().sort("count", "reason", descending=True)
+            doubts = [f"No trial is kept: {some(f'{n:,} {r}' for r, n in reasons.iter_rows())}."]
+        if self.problems or doubts:
+            error = InputError if self.problems else CheckFailed
+            raise error(_cannot_build(self.study, self.problems + doubts))
+
+    def save_pseudonyms(self, key: PseudonymKey) -> None:
+        key.save(self.study.root)
+        people = self.trials.select("label", "participant_id").unique().sort("label")
+        write_sheet(self.study.root / LOOKUP_FILE, people)
+
+
+def gather(
+    study: Study[StudySettings], stimuli: pl.DataFrame, key: PseudonymKey, jobs: int | None
+) -> Gathered:
+    """`stimuli` needs `stimulus_id`, `split` and `reason`."""
+    settings = study.settings
+    sessions, problems = _read_all(study, jobs)
+    problems += duplicate_recordings(sessions) if sessions else []
+    trials = stacked(sessions, "trials") if sessions else pl.DataFrame()
+    try:
+        if not sessions:
+            raise InputError("No recording could be read.")
+        variables = Variables(stacked(sessions, "variables"), trials.height)
+        trials = _identified(
+            trials, sessions, participant_labels(study, sessions, variables, trials), key
+        )
+        if settings.recordings.log:
+            variables = with_log(variables, trials, study, settings.recordings.log)
+        trials = with_moments(trials, stacked(sessions, "marks"), variables, settings.trial)
+        trials = _with_stimuli(trials, variables.fill(settings.trial.stimulus), stimuli)
+        trials = with_completeness(trials, settings).with_columns(
+            *(
+                variables.text(name).alias(variable_column(name))
+                for name in settings.release.variables
+            ),
+            excluded_by_hand=excluded_by_hand(study, trials),
+            validation_flagged=(
+                pl.col("validation_mean_deg") > settings.rules.flag_validation_mean_deg
+            )
+            | (pl.col("validation_max_deg") > settings.rules.flag_validation_max_deg),
+        )
+    except InputError as error:
+        raise (
+            InputError(_cannot_build(study, [*problems, str(error)])) if problems else error
+        ) from None
+    problems += diagnose(settings, sessions, trials, variables, stimuli["stimulus_id"].to_list())
+    if not problems:
+        _report(trials)
+    return Gathered(
+        study, sessions, trials, _fixations(study, sessions, trials), variables, problems
+    )
+
+
+def variable_column(name: str) -> str:
+    return "variable_" + re.sub(r"\W+", "_", name).lower()
+
+
+def _cannot_build(study: Study[StudySettings], problems: list[str]) -> str:
+    return listed(f"{study.file} cannot be built:", problems)
+
+
+def _read_all(study: Study[StudySettings], jobs: int | None) -> tuple[list[Session], list[str]]:
+    paths = study.files(study.settings.recordings.files, "[recordings] files")
+    sessions: list[Session] = []
+    problems: list[str] = []
+    with ThreadPoolExecutor(jobs or min(os.cpu_count() or 1, 8)) as pool:
+        results = pool.map(partial(read_sessions, settings=study.settings), paths)
+        for result in track(results, "Reading recordings", len(paths)):
+            if isinstance(result, InputError):
+                problems.append(str(result))
+            else:
+                sessions += result
+    for session in sessions:
+        for warning in session.warnings:
+            log.warning("%s: %s", session.name, warning)
+    return sessions, problems
+
+
+def _identified(
+    trials: pl.DataFrame, sessions: list[Session], labels: list[str], key: PseudonymKey
+) -> pl.DataFrame:
+    people = pl.DataFrame(
+        {
+            "recording_name": [session.name for session in sessions],
+            "label": labels,
+            "participant_id": [key.pseudonym(label) for label in labels],
+            "tracker": pl.Series([session.tracker for session in sessions], dtype=pl.String),
+        }
+    ).with_columns(session=pl.int_range(1, pl.len() + 1).over("participant_id"))
+    index = pl.int_range(pl.len()).over("recording")
+    return trials.hstack(people[trials["recording"]]).with_columns(
+        trial_index=index,
+        trial_id=pl.format(
+            "{}-{}-{}", "participant_id", "session", index.cast(pl.String).str.zfill(4)
+        ),
+    )
+
+
+def _with_stimuli(trials: pl.DataFrame, named: pl.Series, stimuli: pl.DataFrame) -> pl.DataFrame:
+    known = stimuli.select("stimulus_id", "split", stimulus_reason="reason")
+    return trials.with_columns(named_stimulus=named).join(
+        known,
+        left_on=pl.col("named_stimulus").str.to_lowercase(),
+        right_on=pl.col("stimulus_id").str.to_lowercase(),
+        how="left",
+        maintain_order="left",
+    )
+
+
+def _fixations(
+    study: Study[StudySettings], sessions: list[Session], trials: pl.DataFrame
+) -> pl.DataFrame:
+    return (
+        stacked(sessions, "fixations")
+        .join(
+            trials.select(
+                "trial", "trial_id", "participant_id", "stimulus_id", "split", "origin_ms"
+            ),
+            on="trial",
+        )
+        .sort("trial", "start_ms", "end_ms", "x", "y")
+        .with_columns(
+            from_origin(pl.col("start_ms", "end_ms"), pl.col("origin_ms")),
+            fixation_index=pl.int_range(pl.len()).over("trial"),
+            off_screen=off_screen(study.screen),
+        )
+    )
+
+
+def _report(trials: pl.DataFrame) -> None:
+    """What is excluded or flagged without stopping the build."""
+    place = pl.format("{} trial {}", "recording_name", pl.col("trial_index") + 1)
+    notes = {
+        "Aborted trials": (pl.col("aborted"), place),
+        "Trials that lack a marker": (
+            ~pl.col("aborted") & ~pl.col("is_complete"),
+            pl.format("{} ({})", place, "missing_marker"),
+        ),
+        "Trials of an unknown stimulus": (
+            pl.col("is_complete") & pl.col("stimulus_id").is_null(),
+            pl.format("{} ('{}')", place, "named_stimulus"),
+        ),
+        "Recordings with a poor validation": (
+            pl.col("validation_flagged"),
+            pl.col("recording_name"),
+        ),
+    }
+    for heading, (applies, name) in notes.items():
+        if len(
+            names := trials.filter(applies).select(name).to_series().unique(maintain_order=True)
+        ):
+            log.warning("%s: %s.", heading, some(names))

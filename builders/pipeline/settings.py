@@ -1,0 +1,132 @@
+"""The sections of study.toml that every dataset has.
+
+A field with `exclude=True` may name a file or a person, so it never reaches a manifest.
+"""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from builders.core.screen import Screen
+from builders.core.settings import Section
+from builders.recordings.settings import Pattern, Source, TrialSettings
+
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+FolderName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=96)]
+
+
+class ReleaseSettings(Section):
+    """What the release is called, and what goes into it."""
+
+    name: FolderName
+    """Letters, digits, dots and hyphens."""
+    version: FolderName = "1.0.0"
+    license: str | None = None
+    """The licence of your data, as the Hub spells it, such as "cc-by-4.0"."""
+    description: str | None = None
+    """A paragraph for the top of the card."""
+    synthetic: bool = False
+    """Marks the release as simulated."""
+    images: bool = False
+    """Embed the pictures whose licence allows it."""
+    variables: Names = ()
+    """Trial variables to release. No others are."""
+
+
+class ScreenSettings(Section):
+    """The display. Without its size and distance, degrees are null."""
+
+    width_px: int = Field(gt=0, le=16384)
+    height_px: int = Field(gt=0, le=16384)
+    width_mm: Positive | None = None
+    """Of the lit area."""
+    height_mm: Positive | None = None
+    distance_mm: Positive | None = None
+    """From the eyes to the centre of the screen."""
+
+    @model_validator(mode="after")
+    def _is_in_millimetres(self) -> Self:
+        if small := [name for name, v in self if name.endswith("_mm") and v and v < 100]:
+            raise ValueError(f"{' and '.join(small)} under 100 looks like cm or inches. Give mm.")
+        return self
+
+    @property
+    def geometry(self) -> Screen:
+        return Screen(**dict(self))
+
+
+class StimuliSettings(Section):
+    """Where stimuli come from. Paths are relative to this file."""
+
+    table: str | None = Field(None, exclude=True)
+    """Your own stimuli, a row each."""
+    license: str | None = None
+    """The licence of your own pictures. Without one, none is released."""
+    credit: str | None = None
+    """Who made your own pictures."""
+
+
+class ParticipantSource(Source):
+    pattern: Pattern | None = None
+    variable: str | None = None
+    table: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _text_is_a_pattern(cls, given: Any) -> Any:
+        return {"pattern": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        self.require_one_of("pattern", "variable", "table")
+        return self
+
+
+class LogSettings(Section):
+    files: Names
+    participant: str | None = None
+    trial: str | None = None
+    matches: str | None = None
+
+
+class RecordingsSettings(Section):
+    """The eye tracker's files."""
+
+    files: Names = Field(("recordings/*",), exclude=True)
+    """Patterns, in any letter case; ** also searches folders below."""
+    participant: ParticipantSource | None = Field(None, exclude=True)
+    """Whose recording it is: { pattern = }, { variable = } or { table = }. By default, its label."""
+    log: LogSettings | None = Field(None, exclude=True)
+    """A behavioural log with more trial variables: { files =, participant =, trial = }."""
+    eye: Literal["best", "left", "right"] = "best"
+    """Which eye, where both were tracked. "best" is the better validated one."""
+    trial_key: Names = ()
+    """The columns that tell one trial from the next, in a report with no trial column."""
+    message_offsets: bool = True
+    """Subtract the number that leads a message from its time, as SR Research's software does."""
+    encoding: str | None = None
+    """Needed only for text that is neither Unicode nor Western Windows."""
+
+
+class RulesSettings(Section):
+    """What is excluded. Every default is the paper's."""
+
+    allow_repeats: bool = False
+    """Keep trials of a stimulus that this person has already seen."""
+    max_failed_share: Share = 0.2
+    """Stop if more trials than this fail, since a wrong setting is then the likelier cause."""
+    flag_validation_mean_deg: Positive = 1.0
+    """Flag trials whose validation had a larger mean error."""
+    flag_validation_max_deg: Positive = 1.5
+    """Flag trials whose validation had a worse point."""
+
+
+class StudySettings(Section):
+    release: ReleaseSettings
+    screen: ScreenSettings
+    stimuli: StimuliSettings = StimuliSettings()
+    recordings: RecordingsSettings = RecordingsSettings()
+    trial: TrialSettings = TrialSettings()
+    rules: RulesSettings = RulesSettings()

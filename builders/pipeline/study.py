@@ -1,0 +1,111 @@
+"""A study folder: its settings, and the files that they name."""
+
+import glob
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import ValidationError
+
+from builders.core.errors import InputError, listed
+from builders.core.files import HOUSEKEEPING, require_file
+from builders.core.screen import Screen
+from builders.core.text import decode
+from builders.core.user_table import UserTable, read_table
+from builders.pipeline.settings import StudySettings
+
+STUDY_FILE = "study.toml"
+
+S = TypeVar("S", bound=StudySettings, covariant=True)
+
+
+@dataclass(frozen=True)
+class Study(Generic[S]):
+    file: Path
+    settings: S
+    tables_read: set[Path] = field(default_factory=set)
+    """So that a manifest can give the hash of every input."""
+
+    @property
+    def root(self) -> Path:
+        return self.file.parent
+
+    @property
+    def screen(self) -> Screen:
+        return self.settings.screen.geometry
+
+    def path(self, relative: str) -> Path:
+        return self.root / Path(relative.replace("\\", "/")).expanduser()
+
+    def table(self, name: str | Path, known: Iterable[str]) -> UserTable:
+        """One of the user's tables, by its name in the settings or by a path from `files`."""
+        path = name if isinstance(name, Path) else self.path(name)
+        table = read_table(path, known, encoding=self.settings.recordings.encoding)
+        self.tables_read.add(path)
+        return table
+
+    def matches(self, pattern: str) -> list[Path]:
+        """In any letter case, so that P07.ASC is not quietly left out."""
+        if self.path(pattern).is_file():
+            return [self.path(pattern)]
+        caseless = re.sub(
+            r"(\[.*?\]|^[A-Za-z]:)|([A-Za-z])",
+            lambda m: m[1] or f"[{m[2].lower()}{m[2].upper()}]",
+            Path(pattern.replace("\\", "/")).expanduser().as_posix(),
+        )
+        names = glob.glob(caseless, root_dir=self.root, recursive=True)  # noqa: PTH207
+        paths = (self.root / name for name in names)
+        # Office keeps a ~$ file beside any workbook that is open.
+        return [
+            p for p in paths if p.is_file() and p.name not in HOUSEKEEPING and p.name[:2] != "~$"
+        ]
+
+    def files(self, patterns: Iterable[str], setting: str) -> list[Path]:
+        """In the order people count in: session2 before session10."""
+        found = {pattern: self.matches(pattern) for pattern in patterns}
+        if unmatched := [f"'{pattern}'" for pattern, paths in found.items() if not paths] or (
+            [] if found else ["an empty list"]
+        ):
+            raise InputError(
+                f"{self.file}: no file in {self.root} matches {', '.join(unmatched)}. "
+                f"Put the files there, or mend {setting}."
+            )
+        return sorted({path for paths in found.values() for path in paths}, key=_natural_order)
+
+    def has_recordings(self) -> bool:
+        return any(map(self.matches, self.settings.recordings.files))
+
+
+def _natural_order(path: Path) -> tuple[str, str]:
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix().casefold())
+    return padded, path.as_posix()
+
+
+def load_study(path: Path, model: type[S]) -> Study[S]:
+    """`path` is the folder or the settings file itself."""
+    if not path.exists():
+        raise InputError(f"The study {path} does not exist. Start one with `init`.")
+    file = require_file(path / STUDY_FILE if path.is_dir() else path)
+    try:
+        return Study(file, model.model_validate(tomllib.loads(decode(file.read_bytes(), file))))
+    except tomllib.TOMLDecodeError as error:
+        hint = " Put text with backslashes in 'single quotes'." if "\\" in str(error) else ""
+        raise InputError(f"{file} is not valid TOML: {error}.{hint}") from error
+    except ValidationError as error:
+        raise InputError(listed(f"{file}:", [_explain(e) for e in error.errors()])) from error
+
+
+def _explain(error: Mapping[str, Any]) -> str:
+    section, *keys = [str(part) for part in error["loc"]] or [""]
+    place = " ".join(filter(None, [section and f"[{section}]", ".".join(keys)])) or "at the top"
+    match error["type"]:
+        case "missing":
+            return f"{place} is missing."
+        case "value_error":
+            return f"{place}: {error['ctx']['error']}"
+        case "model_type":
+            return f"{place} must be a table such as {{ key = value }}, not {error['input']!r}."
+    return f"{place} is {error['input']!r}. {error['msg']}."

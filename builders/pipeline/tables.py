@@ -1,0 +1,134 @@
+"""The tables that every release has. A dataset extends the first three with its own columns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import polars as pl
+
+from builders.curation.rules import KEPT, Rule, ledger
+from builders.pipeline import columns as c
+from builders.pipeline.gather import Gathered, variable_column
+from builders.pipeline.media import Media
+from builders.release.schema import Column, Table
+from builders.release.write import Rows
+
+STIMULI = Table(
+    "stimuli",
+    "Every candidate stimulus, selected or not.",
+    ("stimulus_id",),
+    (c.STIMULUS_ID, c.SPLIT.optional(), *c.STATUS, *c.PICTURE),
+)
+TRIALS = Table(
+    "trials",
+    "Every recorded trial, kept or not.",
+    ("trial_id",),
+    (
+        *c.IDS_OF_ANY_TRIAL,
+        Column("session", "integer", "Which of this person's recordings, from 1.", minimum=1),
+        c.index("trial_index", "Position in the session, from 0."),
+        *c.STATUS,
+        c.RESPONSE,
+    ),
+    (c.OF_PARTICIPANT, c.OF_STIMULUS),
+)
+FIXATIONS = Table(
+    "fixations",
+    "Every fixation of every trial, kept or not. Times are null if the trial has no picture onset.",
+    ("trial_id", "fixation_index"),
+    (
+        *c.IDS_OF_ANY_TRIAL,
+        c.index("fixation_index", "Position in the trial, from 0."),
+        c.START.optional(),
+        c.time("end_ms", "The time of the fixation's last sample.", nullable=True),
+        c.DURATION,
+        c.X.optional(),
+        c.Y.optional(),
+        Column("off_screen", "boolean", "The position is beyond the screen's edge.", nullable=True),
+        *c.STATUS,
+    ),
+    c.OF_ALL,
+)
+PARTICIPANTS = Table(
+    "participants",
+    "Everyone who was recorded.",
+    ("participant_id",),
+    (
+        c.PARTICIPANT_ID,
+        c.count("sessions", "Recordings of this person."),
+        c.count("trials", "Trials recorded."),
+        c.count("kept_trials", "Trials kept."),
+    ),
+)
+QUALITY = Table(
+    "quality",
+    "How good the gaze data of each trial is. What was not measured is null.",
+    ("trial_id",),
+    (
+        *c.IDS_OF_ANY_TRIAL,
+        Column("tracker", "string", "The eye tracker, as its file names it.", nullable=True),
+        Column("eye", "string", "The eye used.", nullable=True, choices=("left", "right", "both")),
+        c.degrees("validation_mean_deg", "Mean error of the latest validation before the trial."),
+        c.degrees("validation_max_deg", "Worst error of that validation."),
+        Column(
+            "validation_flagged",
+            "boolean",
+            "That validation is past the study's limits.",
+            nullable=True,
+        ),
+    ),
+    c.OF_ALL,
+)
+LEDGER = Table(
+    "ledger",
+    "What each rule removed, in the order of the rules.",
+    ("unit", "step"),
+    (
+        Column("unit", "string", "The table whose rows are counted."),
+        c.index("step", "The rule's position, from 0."),
+        Column("reason", "string", "The rule's name, as in that table's `reason`."),
+        Column("description", "string", "What the rule excludes."),
+        c.count("count_in", "Rows that reached the rule."),
+        c.count("removed", "Rows that it excluded."),
+        c.count("count_out", "Rows that went on."),
+    ),
+)
+IMAGES = Table(
+    "images",
+    "The screen as it was shown, for stimuli whose picture may be released.",
+    ("stimulus_id",),
+    (
+        c.STIMULUS_ID,
+        c.SPLIT,
+        Column("image", "image", "The picture fitted to the screen."),
+        c.LICENSE,
+        c.CREDIT,
+    ),
+    (c.OF_STIMULUS,),
+    bulky=True,
+)
+UNEXTENDED = (PARTICIPANTS, QUALITY, LEDGER, IMAGES)
+
+Judged = Mapping[Table, tuple[pl.DataFrame, Sequence[Rule]]]
+"""Rows that rules have marked, with those rules in order."""
+
+
+def common_tables(gathered: Gathered, media: Media, judged: Judged) -> Iterator[tuple[Table, Rows]]:
+    """The judged tables themselves, and all that follows from them."""
+    settings = gathered.study.settings
+    rows_of = {table.name: rows for table, (rows, _) in judged.items()}
+    listed = {variable_column(name) for name in settings.release.variables}
+    variables = [
+        Column(name, "string", "A trial variable.", nullable=True) for name in sorted(listed)
+    ]
+    for table, (rows, _) in judged.items():
+        yield table.extended(variables if table.name == TRIALS.name else ()), rows
+    yield PARTICIPANTS, participant_counts(rows_of[TRIALS.name])
+    yield QUALITY, rows_of[TRIALS.name]
+    yield LEDGER, pl.concat(ledger(table.name, *entry) for table, entry in judged.items())
+    if settings.release.images:
+        yield IMAGES, media.picture_shards()
+
+
+def participant_counts(trials: pl.DataFrame) -> pl.DataFrame:
+    return trials.group_by("participant_id").agg(
+        sessions=pl.col("session").n_unique(), trials=pl.len(), kept_trials=KEPT.sum()
+    )

@@ -1,0 +1,109 @@
+"""Trial variables from the experiment's own log, joined to the recorded trials."""
+
+import polars as pl
+
+from builders.core.errors import InputError, listed, some
+from builders.core.progress import log
+from builders.pipeline.settings import LogSettings, StudySettings
+from builders.pipeline.study import Study
+from builders.pipeline.variables import Variables
+from builders.recordings.settings import PLACEHOLDER
+
+_MATCH = ["person", "key"]
+
+
+def with_log(
+    variables: Variables, trials: pl.DataFrame, study: Study[StudySettings], options: LogSettings
+) -> Variables:
+    """Rows are matched within each person: by the `trial` column, or else in order.
+
+    Where both have a variable, the recording's value stands.
+    """
+    entries, cells = _read_log(study, options)
+    matched_by = options.matches or options.trial
+    if matched_by and not variables.recordings_with(matched_by):
+        raise InputError(
+            f"{study.file}, [recordings] log: in the recordings, {variables.absence(matched_by)} "
+            "Name the one that the log's trial column equals with `matches`."
+        )
+    recorded = trials.select(
+        "trial",
+        "recording",
+        person=pl.col("label").str.to_lowercase(),
+        key=pl.lit(variables.text(matched_by) if matched_by else "").str.to_lowercase(),
+    )
+    _require_same_counts(recorded, entries, study)
+    occurrence = pl.int_range(pl.len()).over(_MATCH).alias("occurrence")
+    pairs = recorded.with_columns(occurrence).join(
+        entries.with_columns(occurrence), on=[*_MATCH, "occurrence"]
+    )
+    if unlogged := recorded.height - pairs.height:
+        log.warning("%d recorded trials have no row in the log.", unlogged)
+    logged = Variables(cells.join(pairs, on="entry").select(variables.rows.columns), trials.height)
+    _require_same_stimuli(variables, logged, trials, study)
+    return Variables(pl.concat([logged.rows, variables.rows]), trials.height)
+
+
+def _read_log(
+    study: Study[StudySettings], options: LogSettings
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A row for each entry of the log, and a row for each of its cells."""
+    trial = study.settings.trial
+    sources = [*trial.moments.values(), *trial.flags.values()]
+    named = [options.participant, options.trial, *(source.variable for source in sources)]
+    known = [*filter(None, named), *PLACEHOLDER.findall(trial.stimulus)]
+    entries, cells, first = [], [], 0
+    for path in study.files(options.files, "[recordings] log"):
+        table = study.table(path, known)
+        numbers = pl.int_range(first, first + table.frame.height, eager=True)
+        first += len(numbers)
+        person = table.text(options.participant) if options.participant else path.stem
+        table.require(*filter(None, [options.trial]))
+        key = table.text(options.trial, required=False) if options.trial else ""
+        rows = pl.DataFrame({"entry": numbers}).with_columns(person=pl.lit(person), key=pl.lit(key))
+        entries.append(rows.with_columns(pl.col(_MATCH).str.to_lowercase()))
+        cells += [
+            rows.select("entry", name=pl.lit(column.name), value=column.replace(".", None))
+            for column in table.frame
+        ]
+    return pl.concat(entries), pl.concat(cells)
+
+
+def _require_same_counts(
+    recorded: pl.DataFrame, entries: pl.DataFrame, study: Study[StudySettings]
+) -> None:
+    """One missing row would shift every later one onto the wrong trial."""
+    counts = (
+        recorded.group_by(_MATCH)
+        .len("trials")
+        .join(entries.group_by(_MATCH).len("rows"), on=_MATCH)
+    )
+    problems = [
+        f"{person} has {trials} recorded trials{key and f' numbered {key}'}, but {rows} log rows."
+        for person, key, trials, rows in counts.filter(pl.col("trials") != pl.col("rows"))
+        .sort(_MATCH)
+        .iter_rows()
+    ]
+    if absent := sorted(set(recorded["person"]) - set(entries["person"])):
+        problems.append(
+            f"It has no rows for {some(absent)}; it names {some(sorted(set(entries['person'])))}."
+        )
+    if problems:
+        heading = (
+            f"{study.file}: the log does not fit the recordings. In [recordings] log, name its "
+            "`participant` column, and a `trial` column that tells that person's trials apart."
+        )
+        raise InputError(listed(heading, problems))
+
+
+def _require_same_stimuli(
+    recorded: Variables, logged: Variables, trials: pl.DataFrame, study: Study[StudySettings]
+) -> None:
+    template = study.settings.trial.stimulus
+    ours, theirs = (source.fill(template).str.to_lowercase() for source in (recorded, logged))
+    if (differing := trials.filter(ours != theirs)).height:
+        raise InputError(
+            f"{study.file}: the log and the recordings name different stimuli in "
+            f"{differing.height} trials of {some(differing['label'].unique().sort())}, so their "
+            "rows are out of step. Mend `trial` or `matches` in [recordings] log."
+        )

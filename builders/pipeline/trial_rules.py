@@ -1,0 +1,110 @@
+"""The rules that come before any dataset's own, and the limit on how much may fail."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from builders.core.errors import some, suggestion
+from builders.curation.rules import KEPT, Rule
+from builders.pipeline.moments import RESPONSE
+from builders.pipeline.settings import StudySettings
+from builders.pipeline.study import Study
+
+EXCLUSIONS_FILE = "exclusions.csv"
+
+_SEEN = pl.when(KEPT).then("trial_id")
+
+
+def with_completeness(trials: pl.DataFrame, settings: StudySettings) -> pl.DataFrame:
+    """Settle `aborted`, and add `missing_marker` and `is_complete`."""
+    # A recording that broke off after the response has lost nothing that matters.
+    answered = (pl.col(f"{RESPONSE}_ms") <= pl.col("recorded_ms")).fill_null(False)
+    needed = {name: pl.col(f"{name}_ms") for name in settings.trial.required_moments}
+    needed["stimulus"] = pl.col("named_stimulus")
+    return trials.with_columns(
+        aborted=pl.col("aborted").fill_null(False) | (pl.col("cut_short") & ~answered),
+        missing_marker=pl.coalesce(
+            pl.when(value.is_null()).then(pl.lit(name)) for name, value in needed.items()
+        ),
+    ).with_columns(is_complete=~pl.col("aborted") & pl.col("missing_marker").is_null())
+
+
+def common_rules(settings: StudySettings) -> list[Rule]:
+    """Trials must be in the order in which they were run."""
+    first_seen = _SEEN.drop_nulls().first().over("participant_id", "stimulus_id")
+    marker, dropped = pl.col("missing_marker"), pl.col("stimulus_reason")
+    return [
+        Rule("aborted", "The trial was broken off", pl.col("aborted")),
+        Rule(
+            "missing_marker", "A needed marker or variable is absent", marker.is_not_null(), marker
+        ),
+        Rule("unknown_stimulus", "The study has no such stimulus", pl.col("stimulus_id").is_null()),
+        Rule(
+            "repeated_stimulus",
+            "This person had seen the stimulus in a complete trial",
+            (first_seen != pl.col("trial_id")) & (not settings.rules.allow_repeats),
+            first_seen,
+        ),
+        Rule(
+            "excluded_stimulus", "The stimulus itself is excluded", dropped.is_not_null(), dropped
+        ),
+        Rule("manual", "The researchers excluded it by hand", pl.col("excluded_by_hand")),
+    ]
+
+
+def practice_rule(settings: StudySettings) -> Rule:
+    marked = pl.col("practice") if settings.trial.practice else pl.lit(False)
+    return Rule("practice", "It was a practice trial", marked)
+
+
+def excluded_by_hand(study: Study[StudySettings], trials: pl.DataFrame) -> pl.Series:
+    """Each row of exclusions.csv names a person, and may narrow that to some of their trials."""
+    excluded = pl.repeat(False, trials.height, eager=True)
+    if not (path := study.path(EXCLUSIONS_FILE)).exists():
+        return excluded
+    narrowing = {"session": pl.Int64, "trial_index": pl.Int64, "stimulus_id": pl.String}
+    table = study.table(path, ["participant", *narrowing])
+    for column in set(table.frame.columns) - {
+        table.find(name) for name in ["participant", "note", *narrowing]
+    }:
+        # A misspelt heading would widen the exclusion to the whole person.
+        raise table.error(
+            0, f"there can be no column '{column}'.{suggestion(column, [*narrowing, 'note'])}"
+        )
+    for at, row in enumerate(
+        table.select({"participant": pl.String}, narrowing).iter_rows(named=True)
+    ):
+        given = {name: str(value) for name, value in row.items() if value is not None}
+
+        def is_named(column: str, value: str) -> pl.Series:
+            return trials[column].cast(pl.String).str.to_lowercase().eq_missing(value.lower())
+
+        person = given.pop("participant")
+        meant = is_named("label", person) | is_named("participant_id", person)
+        for name, value in given.items():
+            meant &= is_named(name, value)
+        if not meant.any():
+            raise table.error(
+                at,
+                f"no trial of '{person}' fits this row.{suggestion(person, trials['label'].unique())}",
+            )
+        excluded |= meant
+    return excluded
+
+
+def too_many_failures(
+    trials: pl.DataFrame, rules: Sequence[Rule], failures: Sequence[str], limit: float, check: str
+) -> Iterator[str]:
+    """`failures` are the reasons that a wrong setting would inflate; `check` says which settings."""
+    reasons = [rule.reason for rule in rules]
+    set_aside = reasons[: min(map(reasons.index, failures))]
+    eligible = trials.filter(KEPT | ~pl.col("reason").is_in(set_aside))["reason"]
+    counts = {reason: int((eligible == reason).sum()) for reason in failures}
+    if sum(counts.values()) > limit * len(eligible):
+        yield (
+            f"{sum(counts.values()):,} of {len(eligible):,} trials "
+            f"({sum(counts.values()) / len(eligible):.0%}) fail: "
+            f"{some(f'{count:,} {reason}' for reason, count in counts.items())}. That is over "
+            f"{limit:.0%}, which usually means a wrong setting. Check {check} If the trials "
+            "really did fail, raise [rules] max_failed_share."
+        )

@@ -1,0 +1,59 @@
+"""The trial variables of a whole study, looked up by the names in study.toml."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from builders.core.errors import some, suggestion
+from builders.core.numbers import to_numbers
+from builders.core.table_rows import fold
+from builders.recordings.settings import PLACEHOLDER
+
+
+@dataclass(frozen=True)
+class Variables:
+    """Each lookup gives a value for every trial, in order."""
+
+    rows: pl.DataFrame
+    """`trial`, `recording`, `name` and `value`. A later row overrules an earlier one."""
+    trial_count: int
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted(self.rows["name"].unique())
+
+    def _rows_of(self, name: str) -> pl.DataFrame:
+        spellings = [known for known in self.names if fold(known) == fold(name)]
+        rows = self.rows.filter(pl.col("name").is_in(spellings))
+        # Where a trial has both RT and rt, the exact spelling wins.
+        return rows.sort(pl.col("name") == name, maintain_order=True)
+
+    def text(self, name: str) -> pl.Series:
+        latest = self._rows_of(name).drop_nulls("value").unique("trial", keep="last")
+        empty = pl.repeat(None, self.trial_count, dtype=pl.String, eager=True)
+        return empty.scatter(latest["trial"], latest["value"]).alias(name)
+
+    def recordings_with(self, name: str) -> set[int]:
+        return set(self._rows_of(name)["recording"].unique())
+
+    def equals(self, name: str, wanted: str) -> pl.Series:
+        """True, TRUE and true are the same, and so are 1, 1.0 and 1,00. Null if it has no value."""
+        text = self.text(name)
+        same_text = text.str.to_lowercase() == wanted.strip().lower()
+        number = to_numbers(pl.Series([wanted])).values[0]
+        if number is None:
+            return same_text
+        return same_text | (to_numbers(text).values == number).fill_null(False)
+
+    def fill(self, template: str) -> pl.Series:
+        """Null for a trial that lacks any of the template's variables."""
+        pieces = PLACEHOLDER.split(template)
+        parts = [pl.lit(self.text(p) if at % 2 else p) for at, p in enumerate(pieces)]
+        return pl.select(pl.concat_str(parts)).to_series()
+
+    def absence(self, name: str) -> str:
+        """The end of a message about a variable that is not there."""
+        others = [known for known in self.names if fold(known) != fold(name)]
+        hint = suggestion(name, others) or f" The variables are {some(others, 15)}."
+        return f"there is no variable '{name}'.{hint}"

@@ -1,0 +1,94 @@
+"""A dataset's verbs, for Python and the command line alike. Importing this loads nothing heavy."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from builders.core.errors import InputError
+from builders.core.files import staged_folder, write_atomically
+from builders.core.progress import log
+from builders.pipeline.registry import load_dataset_definition
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from builders.pipeline.study import Study
+    from builders.release.checks import Report
+
+Location = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Verbs:
+    name: str
+
+    def init(self, study: Location) -> Path:
+        """Write a commented study.toml with the paper's settings, and return its path."""
+        from builders.pipeline.study import STUDY_FILE
+        from builders.pipeline.template import study_toml
+
+        if (file := Path(study) / STUDY_FILE).exists():
+            raise InputError(f"{file} exists already. Edit it, or name another folder.")
+        dataset = load_dataset_definition(self.name)
+        settings = dataset.settings.model_validate(dataset.template)
+        heading = f"A {dataset.story.title} study, with the paper's settings."
+        write_atomically(file, study_toml(settings, heading).encode())
+        (file.parent / "recordings").mkdir(exist_ok=True)
+        return file
+
+    def example(
+        self, study: Location, participants: int = 6, trials: int = 24, seed: int = 0
+    ) -> Path:
+        """Write a complete synthetic study into a new folder, and return that folder."""
+        root = Path(study)
+        if min(participants, trials) < 1 or seed < 0:
+            raise InputError("An example needs a participant, a trial, and a seed of 0 or more.")
+        with staged_folder(root) as folder:
+            if root.exists() and (root.is_file() or any(root.iterdir())):
+                raise InputError(f"{root} exists and is not empty. Name a new folder.")
+            load_dataset_definition(self.name).write_example(folder, participants, trials, seed)
+        return root
+
+    def prepare(self, study: Location | None = None) -> "pl.DataFrame":
+        """Make and freeze all that the experiment needs, and return the stimuli's ledger."""
+        return load_dataset_definition(self.name).prepare(self._load(study))
+
+    def build(
+        self, study: Location | None = None, out: Location | None = None, jobs: int | None = None
+    ) -> Path:
+        """Build, validate and audit the release, and return its folder."""
+        from builders.pipeline.build import build_release
+
+        if jobs is not None and jobs < 1:
+            raise InputError(f"jobs must be at least 1, not {jobs}.")
+        if study is None and not self._default_study.exists():
+            study = self._default_study.with_name(f"{self.name}-example")
+            log.info(
+                "There is no study in %s, so this builds the synthetic example in %s.",
+                self._default_study,
+                study,
+            )
+            if not study.exists():
+                self.example(study)
+        dataset = load_dataset_definition(self.name)
+        return build_release(dataset, self._load(study), Path(out) if out else None, jobs).root
+
+    @property
+    def _default_study(self) -> Path:
+        return Path("raw") / self.name
+
+    def _load(self, study: Location | None) -> "Study[Any]":
+        from builders.pipeline.study import load_study
+
+        path = self._default_study if study is None else Path(study)
+        return load_study(path, load_dataset_definition(self.name).settings)
+
+
+def audit(release: Location) -> "Report":
+    """Check a release without its study. The report's `ok` says whether every check passed."""
+    from builders.release.audit import audit_release
+    from builders.release.folder import Release
+
+    opened = Release(Path(release))
+    return audit_release(opened, load_dataset_definition(opened.manifest["dataset"]).checks)

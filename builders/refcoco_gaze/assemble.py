@@ -1,0 +1,125 @@
+"""From gathered trials and fixations to the tables of a release."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import polars as pl
+
+from builders.core.screen import Screen
+from builders.curation.rules import KEPT
+from builders.gaze.areas import BOX, objects_under
+from builders.gaze.packs import pack_table
+from builders.pipeline.dataset import Stimuli
+from builders.pipeline.gather import Gathered
+from builders.pipeline.study import Study
+from builders.pipeline.tables import common_tables
+from builders.pipeline.trial_rules import too_many_failures
+from builders.refcoco_gaze import tables
+from builders.refcoco_gaze.figures import draw_scanpaths
+from builders.refcoco_gaze.rules import fixation_rules, judge, trial_rules, with_word_times
+from builders.refcoco_gaze.settings import Settings
+from builders.refcoco_gaze.stimuli import stimulus_rules
+from builders.release.write import Contents
+
+_LISTS = ["x", "y", "start_ms", "duration_ms"]
+
+
+def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Contents:
+    settings = study.settings
+    words, objects = stimuli.extras["words"], stimuli.extras["objects"]
+    targets = stimuli.table.select("stimulus_id", "expression", "category", *BOX)
+    trials = gathered.trials.join(targets, on="stimulus_id", how="left", maintain_order="left")
+    latency = settings.trial.audio_latency_ms or 0
+    trials = with_word_times(
+        trials.with_columns((pl.col("audio_onset_ms") + latency).round(3)), words
+    )
+    trials, fixations = judge(trials, gathered.fixations, settings)
+    if not settings.trial.found:
+        trials = trials.with_columns(found=pl.lit(None, pl.Boolean))
+    gathered.stop_if_wrong(trials, list(_doubts(trials, settings)))
+
+    fixations = _with_objects(fixations, stimuli.table, objects, study.screen)
+    kept_trials, kept_fixations = trials.filter(KEPT), fixations.filter(KEPT)
+    paths = kept_fixations.group_by("trial_id").agg(*_LISTS, "pack", "on_target")
+    judged = {
+        tables.TRIALS: (trials, trial_rules(settings)),
+        tables.FIXATIONS: (fixations, fixation_rules(settings)),
+        tables.STIMULI: (stimuli.table, stimulus_rules(settings)),
+    }
+    return Contents(
+        {
+            tables.SCANPATHS: kept_trials.join(paths, on="trial_id"),
+            tables.PACKS: _packs(kept_trials, kept_fixations),
+            tables.WORDS: words.join(
+                stimuli.table.select("stimulus_id", "split"), on="stimulus_id"
+            ),
+            tables.OBJECTS: objects,
+            tables.AUDIO: stimuli.media.audio_shards(),
+            **dict(common_tables(gathered, stimuli.media, judged)),
+        },
+        partial(draw_scanpaths, picture_of=stimuli.media.picture),
+    )
+
+
+def _doubts(trials: pl.DataFrame, settings: Settings) -> Iterator[str]:
+    rules, limit = trial_rules(settings), settings.rules.max_failed_share
+    response = settings.trial.response
+    timing = (
+        f"[trial] response = {response.describe()} and which moment it counts from, "
+        if response
+        else ""
+    )
+    yield from too_many_failures(
+        trials,
+        rules,
+        ["timed_out", "never_on_target"],
+        limit,
+        f"{timing}the onset markers, and that boxes are in the screen's pixels.",
+    )
+    yield from too_many_failures(
+        trials, rules, ["reported_not_found"], max(limit, 0.5), "[trial] found."
+    )
+
+
+def _with_objects(
+    fixations: pl.DataFrame, stimuli: pl.DataFrame, objects: pl.DataFrame, screen: Screen
+) -> pl.DataFrame:
+    masked = objects.filter(pl.col("mask").is_not_null())["object_id"].implode()
+    targets = stimuli.select("stimulus_id", "picture_id", target_id="object_id")
+    points = fixations.join(targets, on="stimulus_id", how="left", maintain_order="left")
+    under = (
+        objects_under(points, objects, screen)
+        .group_by("point")
+        .agg(
+            covering="object_id",
+            object_id=pl.first("object_id"),
+            object_category=pl.first("category"),
+        )
+    )
+    on_mask = pl.col("covering").list.contains(pl.col("target_id")).fill_null(False)
+    return (
+        points.with_row_index("point")
+        .join(under, on="point", how="left", maintain_order="left")
+        .with_columns(
+            on_mask=pl.when(
+                pl.col("target_id").is_in(masked) & pl.col("on_target").is_not_null()
+            ).then(on_mask)
+        )
+    )
+
+
+def _packs(trials: pl.DataFrame, fixations: pl.DataFrame) -> pl.DataFrame:
+    word_index = pl.when(pl.col("pack") > 0).then(pl.col("pack") - 1)
+    return (
+        pack_table(fixations, trials, _LISTS)
+        .join(
+            trials.select(
+                "trial_id", "participant_id", "stimulus_id", "split", "words", "edges_ms"
+            ),
+            on="trial_id",
+        )
+        .with_columns(
+            word=pl.col("words").list.get(word_index, null_on_oob=True),
+            onset_ms=pl.col("edges_ms").list.get(word_index, null_on_oob=True),
+        )
+    )

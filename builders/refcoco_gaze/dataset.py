@@ -1,0 +1,21 @@
+"""RefCOCO-Gaze, as the shared stages see it."""
+
+from builders.pipeline.dataset import Dataset
+from builders.refcoco_gaze import settings, stimuli, tables
+from builders.refcoco_gaze.assemble import assemble
+from builders.refcoco_gaze.story import STORY
+from builders.refcoco_gaze.synthetic import write_example
+
+DATASET = Dataset(
+    name="refcoco_gaze",
+    settings=settings.Settings,
+    template=settings.TEMPLATE,
+    paper_values=settings.paper_values,
+    tables=tables.ALL,
+    story=STORY,
+    checks=(),
+    prepare=stimuli.prepare,
+    load_stimuli=stimuli.load_stimuli,
+    assemble=assemble,
+    write_example=write_example,
+)

@@ -1,0 +1,82 @@
+"""Scanpaths over their pictures, coloured by word."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from builders.gaze.areas import BOX
+from builders.release import drawing
+from builders.release.folder import Release
+from builders.release.story import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_WORD_COLOURS = (
+    "#56b4e9",
+    "#e69f00",
+    "#2ec49a",
+    "#f0e442",
+    "#e48fc0",
+    "#a99bf5",
+    "#f4794d",
+    "#b5d96a",
+)
+
+
+def draw_scanpaths(release: Release, picture_of: Callable[[str], bytes | None]) -> list[Figure]:
+    rows = _typical(release).to_dicts()
+    width, height = (release.settings["screen"][side] for side in ("width_px", "height_px"))
+    across = min(len(rows), 2)
+    down = -(-len(rows) // across)
+    panel_height = 4.8 * height / width + 0.55
+    with drawing.figure(5 * across, panel_height * down) as figure:
+        for at, row in enumerate(rows):
+            left, bottom = at % across + 0.02, down - 1 - at // across + 0.5 / panel_height
+            size = (0.96 / across, (1 - 0.55 / panel_height) / down)
+            axes = figure.add_axes((left / across, bottom / down, *size))
+            drawing.show_screen(axes, width, height, picture_of(row["stimulus_id"]))
+            draw_scanpath(axes, row)
+        png = drawing.png_bytes(figure)
+    caption = "Fixations in order, coloured by the word being heard. The red box is the target."
+    return [Figure("scanpaths", caption + drawing.credits_of(rows), png)]
+
+
+def draw_scanpath(axes: "Axes", row: dict[str, Any]) -> None:
+    from matplotlib.lines import Line2D
+
+    words = row["words"]
+    colours = [
+        "white",
+        *(_WORD_COLOURS[at % len(_WORD_COLOURS)] for at in range(len(words))),
+        "0.65",
+    ]
+    drawing.show_box(axes, [row[name] for name in BOX], "#d7191c")
+    drawing.show_scanpath(axes, row, [colours[pack] for pack in row["pack"]])
+    keys = [
+        Line2D([], [], linestyle="", marker="o", mfc=colour, mec="0.1", ms=8) for colour in colours
+    ]
+    labels = ["(before)", *words, "(after)"]
+    axes.legend(
+        keys, labels, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=len(labels) if len(labels) <= 7 else 7,
+        frameon=False, handletextpad=0, columnspacing=0.5, borderaxespad=0.1, labelspacing=0.2,
+    )  # fmt: skip
+
+
+def _typical(release: Release) -> pl.DataFrame:
+    """Four scanpaths of middling length, with a picture if possible, and from `train` if possible."""
+    stimuli = release["stimuli"].select("stimulus_id", "^picture_.*$")
+    length = pl.col("x").list.len().cast(pl.Int64)
+    return (
+        release["scanpaths"]
+        .join(stimuli, on="stimulus_id")
+        .sort(
+            ~pl.col("picture_releasable"),
+            pl.col("split") != "train",
+            (length - length.median()).abs(),
+            "trial_id",
+        )
+        .filter(pl.coalesce("picture_id", "stimulus_id").is_first_distinct())
+        .head(4)
+    )

@@ -1,0 +1,114 @@
+"""The paper's exclusion and trimming, as plain functions from tables to tables."""
+
+import polars as pl
+
+from builders.curation.rules import KEPT, Rule, apply_rules
+from builders.gaze.areas import BOX, IN_BOX
+from builders.gaze.packs import assign_packs
+from builders.pipeline.trial_rules import common_rules, practice_rule
+from builders.refcoco_gaze.settings import Settings
+
+_START, _RESPONSE = pl.col("start_ms"), pl.col("response_ms")
+_HIT = pl.col("usable") & pl.col("on_target")
+
+
+def with_word_times(trials: pl.DataFrame, words: pl.DataFrame) -> pl.DataFrame:
+    """Place each trial's words by the audio onset that was recorded, and add its pack edges."""
+    onset = pl.col("audio_onset_ms")
+    spoken = (
+        trials.select("trial_id", "stimulus_id", "audio_onset_ms")
+        .drop_nulls()
+        .join(words, on="stimulus_id")
+        .sort("trial_id", "word_index")
+        .with_columns((pl.col("start_ms", "end_ms") + onset).round(3))
+        .group_by("trial_id")
+        .agg(
+            words="word",
+            word_start_ms="start_ms",
+            word_end_ms="end_ms",
+            speech_end_ms=pl.last("end_ms"),
+        )
+    )
+    return trials.join(spoken, on="trial_id", how="left", maintain_order="left").with_columns(
+        edges_ms=pl.concat_list("word_start_ms", "speech_end_ms")
+    )
+
+
+def judge(
+    trials: pl.DataFrame, fixations: pl.DataFrame, settings: Settings
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Mark both tables. Trials must have their box and word times."""
+    fixations = fixations.join(
+        trials.select("trial_id", "response_ms", *BOX), on="trial_id", maintain_order="left"
+    )
+    fixations = apply_rules(fixations, _usability_rules(settings)).with_columns(
+        usable=KEPT, on_target=IN_BOX
+    )
+    hits = fixations.group_by("trial_id").agg(usable_fixations=pl.sum("usable"), hits=_HIT.sum())
+    trials = trials.join(hits, on="trial_id", how="left", maintain_order="left").with_columns(
+        pl.col("usable_fixations", "hits").fill_null(0)
+    )
+    trials = apply_rules(trials, trial_rules(settings))
+    fixations = fixations.join(
+        trials.select("trial_id", trial_reason="reason"), on="trial_id", maintain_order="left"
+    )
+    fixations = assign_packs(apply_rules(fixations, _outcome_rules(settings)), trials)
+    trimmed = fixations.group_by("trial_id").agg(
+        trimmed_fixations=(pl.col("reason") == "trimmed").sum()
+    )
+    return (
+        trials.join(trimmed, on="trial_id", how="left", maintain_order="left").with_columns(
+            pl.col("trimmed_fixations").fill_null(0)
+        ),
+        fixations.with_columns(pl.when("usable").then("pack").alias("pack")),
+    )
+
+
+def trial_rules(settings: Settings) -> list[Rule]:
+    limit = settings.rules.time_limit_ms
+    delay = (_RESPONSE - pl.col("speech_end_ms")).round(3)
+    late = (delay > limit).fill_null(True) if settings.trial.response else pl.lit(False)
+    not_found = ~pl.col("found").fill_null(False) if settings.trial.found else pl.lit(False)
+    return [
+        *common_rules(settings),
+        practice_rule(settings),
+        Rule(
+            "timed_out", f"No response came within {limit:,g} ms of the end of speech", late, delay
+        ),
+        Rule("reported_not_found", "The participant did not report finding the target", not_found),
+        Rule(
+            "never_on_target",
+            "No usable fixation lies in the box",
+            pl.col("hits") == 0,
+            pl.col("hits"),
+        ),
+    ]
+
+
+def fixation_rules(settings: Settings) -> list[Rule]:
+    return [*_usability_rules(settings), *_outcome_rules(settings)]
+
+
+def _usability_rules(settings: Settings) -> list[Rule]:
+    shortest, duration = settings.rules.min_fixation_ms, pl.col("duration_ms")
+    unplaced = pl.any_horizontal(pl.col("start_ms", "x", "y").is_null())
+    return [
+        Rule("unplaced", "It has no position, or its trial no picture onset", unplaced),
+        Rule("before_onset", "It began before the picture appeared", _START < 0, _START),
+        Rule("after_response", "It began after the response", _START > _RESPONSE, _START),
+        Rule("too_short", f"It lasted under {shortest:g} ms", duration < shortest, duration),
+    ]
+
+
+def _outcome_rules(settings: Settings) -> list[Rule]:
+    index, trial_reason = pl.col("fixation_index"), pl.col("trial_reason")
+    last_hit = pl.when(_HIT).then(index).max().over("trial_id")
+    return [
+        Rule("trial_excluded", "Its trial is excluded", trial_reason.is_not_null(), trial_reason),
+        Rule(
+            "trimmed",
+            "It follows the last fixation on the target",
+            (index > last_hit) & settings.rules.trim,
+            _START,
+        ),
+    ]

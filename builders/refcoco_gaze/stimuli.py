@@ -1,0 +1,125 @@
+"""Stimuli: frozen by `prepare`, and read back by `build` with people's decisions applied."""
+
+from pathlib import Path
+
+import polars as pl
+
+from builders.core.errors import InputError, some
+from builders.curation.rules import KEPT, Rule, apply_rules, ledger
+from builders.pipeline.dataset import Stimuli
+from builders.pipeline.frozen import freezing, load_frozen
+from builders.pipeline.media import Media, freeze_pictures, with_releasable
+from builders.pipeline.spoken import freeze_speech
+from builders.pipeline.study import Study
+from builders.refcoco_gaze.selection import SEEN_IN_TRAINING, selection_rules
+from builders.refcoco_gaze.settings import Settings
+from builders.refcoco_gaze.sources import candidates
+from builders.speech.sound import read_sound
+from builders.stimuli.review import REVIEW_COLUMNS, REVIEW_FILE, read_review
+from builders.stimuli.word_times import WORD_COLUMNS, WORDS, read_word_times
+
+_FROZEN_SETTINGS = ("selection", "speech")
+# textstat's other measures count syllables, for which it downloads a dictionary.
+READABILITY = ("automated_readability_index", "coleman_liau_index", "lix")
+
+_DECISIONS = [
+    Rule("review", "A reviewer dropped it", pl.col("decision") == "drop", pl.col("review_reason")),
+    Rule(
+        "no_word_times",
+        "Its words could not be timed",
+        pl.col("word_count").is_null(),
+        pl.col("speech_flag"),
+    ),
+]
+
+
+def stimulus_rules(settings: Settings) -> list[Rule]:
+    if not settings.stimuli.refcoco:
+        return _DECISIONS
+    return [*selection_rules(settings.selection), SEEN_IN_TRAINING, *_DECISIONS]
+
+
+def prepare(study: Study[Settings]) -> pl.DataFrame:
+    stimuli, objects = candidates(study)
+    settings = study.settings
+    audible = stimuli.filter(KEPT)
+    if settings.stimuli.table:
+        # Times given for the lab's own audio would not fit a voice of ours.
+        timed = _own_words(study, stimuli, only_these=False)["stimulus_id"].implode()
+        audible = audible.filter(
+            pl.col("audio_path").is_not_null() | ~pl.col("stimulus_id").is_in(timed)
+        )
+    with freezing(study, _FROZEN_SETTINGS) as freezer:
+        freeze_pictures(freezer, stimuli, study.screen, upright=bool(settings.stimuli.table))
+        clips, words = freeze_speech(freezer, audible, settings.speech, study.root)
+        stimuli = _with_readability(stimuli).join(
+            clips, on="stimulus_id", how="left", maintain_order="left"
+        )
+        freezer.add_table("stimuli", stimuli.drop("picture_path", "audio_path"))
+        freezer.add_table("words", words)
+        freezer.add_table("objects", objects)
+    return ledger("stimuli", load_stimuli(study).table, stimulus_rules(settings))
+
+
+def load_stimuli(study: Study[Settings]) -> Stimuli:
+    if frozen := load_frozen(study, _FROZEN_SETTINGS):
+        stimuli, objects, aligned = map(frozen.table, ("stimuli", "objects", "words"))
+    elif study.settings.stimuli.table and study.settings.stimuli.words:
+        (stimuli, objects), aligned = candidates(study), WORDS.to_frame()
+        stimuli = _as_given(stimuli)
+    else:
+        raise InputError(f"{study.root} has no frozen stimuli. Run `prepare` first.")
+    own = _own_words(study, stimuli, only_these=not aligned.is_empty())
+    words = pl.concat([aligned.join(own, on="stimulus_id", how="anti"), own]).sort(
+        "stimulus_id", "word_index"
+    )
+    if not frozen and (untimed := stimuli.join(words, on="stimulus_id", how="anti")).height:
+        raise InputError(
+            f"{study.path(study.settings.stimuli.words or '')} has no words for "
+            f"{some(untimed['stimulus_id'].sort())}. Add them, or run `prepare` to have them spoken."
+        )
+    speech = words.group_by("stimulus_id").agg(word_count=pl.len(), speech_end_ms=pl.last("end_ms"))
+    for facts in (speech, _review(study, stimuli)):
+        stimuli = stimuli.join(facts, on="stimulus_id", how="left", maintain_order="left")
+    stimuli = with_releasable(apply_rules(stimuli, _DECISIONS))
+    return Stimuli(
+        stimuli, Media(stimuli, study.screen, frozen), {"words": words, "objects": objects}
+    )
+
+
+def _as_given(stimuli: pl.DataFrame) -> pl.DataFrame:
+    """Own stimuli with the columns that `prepare` would have added."""
+    lengths = [path and read_sound(Path(path)).duration_ms for path in stimuli["audio_path"]]
+    return stimuli.with_columns(
+        *(pl.lit(None, pl.Float64).alias(name) for name in READABILITY),
+        audio_ms=pl.Series(lengths, dtype=pl.Float64),
+        speech_flag=pl.lit(None, pl.String),
+    )
+
+
+def _with_readability(stimuli: pl.DataFrame) -> pl.DataFrame:
+    import textstat
+
+    texts = stimuli.select(pl.when(KEPT).then("expression")).to_series()
+    return stimuli.with_columns(
+        pl.Series(
+            name, [text and getattr(textstat, name)(text) for text in texts], pl.Float64
+        ).round(4)
+        for name in READABILITY
+    )
+
+
+def _own_words(study: Study[Settings], stimuli: pl.DataFrame, *, only_these: bool) -> pl.DataFrame:
+    if not (name := study.settings.stimuli.words):
+        return WORDS.to_frame()
+    return read_word_times(
+        study.table(name, WORD_COLUMNS), stimuli.filter(KEPT), only_these=only_these
+    )
+
+
+def _review(study: Study[Settings], stimuli: pl.DataFrame) -> pl.DataFrame:
+    if not study.path(REVIEW_FILE).exists():
+        return pl.DataFrame(
+            schema=dict.fromkeys(["stimulus_id", "decision", "review_reason"], pl.String)
+        )
+    return read_review(study.table(REVIEW_FILE, REVIEW_COLUMNS), stimuli["stimulus_id"])

@@ -1,0 +1,49 @@
+"""What a RefCOCO-Gaze card says."""
+
+import polars as pl
+
+from builders.curation.rules import KEPT
+from builders.pipeline.facts import common_facts, median
+from builders.release.folder import Release
+from builders.release.story import NOT_MEASURED, Story
+
+
+def _facts(release: Release) -> dict[str, str]:
+    scanpaths, trials = release["scanpaths"], release["trials"].filter(KEPT)
+    latency = release.settings["trial"]["audio_latency_ms"]
+    return {
+        "Scanpaths": f"{scanpaths.height:,}",
+        "Fixations in them": f"{scanpaths['x'].list.len().sum():,}",
+        "Median words in an expression": median(scanpaths["words"].list.len()),
+        "Median audio onset": median(trials["audio_onset_ms"], "ms"),
+        "Audio latency, added to that onset": NOT_MEASURED
+        if latency is None
+        else f"{latency:g} ms",
+        "Median response time": median(trials["response_ms"], "ms"),
+        "Scanpaths that were trimmed": f"{trials.filter(pl.col('trimmed_fixations') > 0).height:,}",
+        **common_facts(release),
+    }
+
+
+STORY = Story(
+    title="RefCOCO-Gaze",
+    summary=(
+        "Each scanpath was recorded while a spoken expression picked out one object on the screen. "
+        "Its fixations are grouped into packs by the word that was being heard when they began."
+    ),
+    method="""\
+An expression of L words has L + 2 packs: pack 0 runs up to the first word, pack j from word j's
+onset to the next word's, and pack L + 1 from the end of speech. Words are placed by the audio onset
+that each trial recorded, not the planned one.
+
+Where stimuli were selected from RefCOCO, each target has its sentence with the most words. A
+sentence's complexity is the sum of -ln p(word), with p counted over all of the source's sentences.
+That stands in for the paper's measure, which depends on word embeddings that it does not name.
+RefCOCO's train split stays `train`; its others are pooled and dealt, picture by picture, into
+`validation` and `test`. No picture is in two splits, but a participant may be.""",
+    citation=(
+        "Mondal et al., *Look Hear: Gaze Prediction for Speech-directed Human Attention* (ECCV 2024)."
+    ),
+    facts=_facts,
+    example_columns=("words", "x", "y", "pack"),
+)

@@ -1,0 +1,143 @@
+"""The tables of a RefCOCO-Gaze release."""
+
+from builders.pipeline import columns as c
+from builders.pipeline import tables as shared
+from builders.release.schema import Column, Reference, Table
+
+_EXPRESSION = Column("expression", "string", "The referring expression, as it was typed.")
+_CATEGORY = Column("category", "string", "The target's category.", nullable=True)
+_BOX = c.box("the target's box on the screen")
+_AUDIO_ONSET = c.time("audio_onset_ms", "When the audio began.")
+_SPEECH_END = c.time("speech_end_ms", "When the last word ended.")
+_PACK = c.index("pack", "0 before the first word, j from word j's onset, L + 1 after speech.")
+_ON_TARGET = Column("on_target", "boolean", "The fixation lies in the target's box.")
+
+SCANPATHS = Table(
+    "scanpaths",
+    "One kept trial a row, with its usable fixations up to the last one on the target.",
+    ("trial_id",),
+    (
+        *c.IDS,
+        _EXPRESSION,
+        _CATEGORY,
+        Column("words", "string", "The L words, as they were spoken.", is_list=True),
+        c.time("word_start_ms", "When each word began.").listed(),
+        c.time("word_end_ms", "When each word ended.").listed(),
+        _AUDIO_ONSET,
+        c.RESPONSE,
+        *_BOX,
+        *c.SCANPATH,
+        _PACK.listed(),
+        _ON_TARGET.listed(),
+    ),
+    c.OF_ALL,
+)
+PACKS = Table(
+    "packs",
+    "The L + 2 packs of each kept trial. A fixation is in the pack in which it starts.",
+    ("trial_id", "pack"),
+    (
+        *c.IDS,
+        _PACK,
+        Column("word", "string", "The pack's word; null before and after speech.", nullable=True),
+        c.time("onset_ms", "When the pack opens; null for pack 0.", nullable=True),
+        Column(
+            "kind",
+            "string",
+            "`fixated`; `empty`, the paper's null pack; or `terminal`, after the last fixation.",
+            choices=("fixated", "empty", "terminal"),
+        ),
+        *c.SCANPATH,
+    ),
+    c.OF_ALL,
+)
+WORDS = Table(
+    "words",
+    "Each spoken word. Times count from the start of the audio file.",
+    ("stimulus_id", "word_index"),
+    (
+        c.STIMULUS_ID,
+        c.SPLIT,
+        c.index("word_index", "Position in the expression, from 0. Its pack is one more."),
+        Column("word", "string", "The word as it was spoken."),
+        c.time("start_ms", "When it begins in the audio.", minimum=0),
+        c.time("end_ms", "When it ends in the audio.", minimum=0),
+    ),
+    (c.OF_STIMULUS,),
+)
+OBJECTS = Table(
+    "objects",
+    "COCO's annotated objects in the selected pictures, fitted to the screen.",
+    ("object_id",),
+    (
+        Column("object_id", "string", "COCO's annotation id."),
+        Column("picture_id", "string", "COCO's image id, as in `stimuli`."),
+        Column("category", "string", "The object's category."),
+        *c.box("the object's box on the screen"),
+        Column("is_crowd", "boolean", "It is a region of many objects."),
+        Column(
+            "area_px", "number", "Area of its mask, or else of its box.", "square px", minimum=0
+        ),
+        Column(
+            "mask",
+            "integer",
+            "COCO's uncompressed run lengths, at the screen's size.",
+            "px",
+            nullable=True,
+            is_list=True,
+            minimum=0,
+        ),
+    ),
+)
+AUDIO = Table(
+    "audio",
+    "The audio that was played and aligned.",
+    ("stimulus_id",),
+    (c.STIMULUS_ID, c.SPLIT, Column("audio", "audio", "Mono 16-bit WAV.")),
+    (c.OF_STIMULUS,),
+    bulky=True,
+)
+TRIALS = shared.TRIALS.extended(
+    [
+        _AUDIO_ONSET.optional(),
+        _SPEECH_END.optional(),
+        Column("found", "boolean", "The participant said that they had found it.", nullable=True),
+        c.count("usable_fixations", "Long enough, and begun from picture onset to the response."),
+        c.count("trimmed_fixations", "Usable fixations after the last one on the target."),
+    ]
+)
+FIXATIONS = shared.FIXATIONS.extended(
+    [
+        Column("usable", "boolean", "Long enough, and begun from picture onset to the response."),
+        _PACK.optional(),
+        _ON_TARGET.optional(),
+        Column(
+            "on_mask", "boolean", "It lies on the target's mask, if that is known.", nullable=True
+        ),
+        Column("object_id", "string", "The smallest object in `objects` under it.", nullable=True),
+        Column("object_category", "string", "That object's category.", nullable=True),
+    ],
+    [Reference("objects", ("object_id",))],
+)
+STIMULI = shared.STIMULI.extended(
+    [
+        _EXPRESSION.optional(),
+        _CATEGORY,
+        Column("object_id", "string", "COCO's annotation id of the target.", nullable=True),
+        Column("source_split", "string", "RefCOCO's own split.", nullable=True),
+        *_BOX,
+        Column("complexity", "number", "The sum of -ln p(word).", "nats", nullable=True, minimum=0),
+        Column(
+            "automated_readability_index", "number", "By textstat, once prepared.", "grade", True
+        ),
+        Column("coleman_liau_index", "number", "By textstat, once prepared.", "grade", True),
+        Column(
+            "lix", "number", "The LIX readability score, by textstat, once prepared.", nullable=True
+        ),
+        c.count("word_count", "Words spoken.", nullable=True),
+        c.time("speech_end_ms", "When the last word ends in the audio.", nullable=True, minimum=0),
+        c.time("audio_ms", "Length of the audio.", nullable=True, minimum=0),
+    ]
+)
+
+ALL = (SCANPATHS, PACKS, WORDS, OBJECTS, AUDIO, TRIALS, FIXATIONS, STIMULI, *shared.UNEXTENDED)

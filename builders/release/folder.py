@@ -1,0 +1,93 @@
+"""A release on disk, read through its own manifest and schemas."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from builders.core.errors import InputError
+from builders.core.files import read_json
+from builders.release.schema import Table
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+CARD = "README.md"
+
+SPLITS = ("train", "validation", "test")
+UNASSIGNED = "unassigned"
+"""Where rows go whose `split` is null: stimuli not selected, and trials of no known stimulus."""
+
+_DATA_FILE = re.compile(r"data/(?P<table>\w+)/(?P<split>[a-z]+)-\d+-[0-9a-f]+\.parquet")
+_SCHEMA_FILE = re.compile(r"schemas/\w+\.json")
+
+
+class Release:
+    """`release["trials"]` is that whole table, all splits together."""
+
+    def __init__(self, root: Path, manifest: dict[str, Any] | None = None) -> None:
+        self.root = root
+        self.manifest = manifest or _read_manifest(root)
+        self._frames: dict[str, pl.DataFrame] = {}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        settings: dict[str, Any] = self.manifest["settings"]
+        return settings
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        """The default config first."""
+        names = filter(_SCHEMA_FILE.fullmatch, self.manifest["files"])
+        found = [Table.from_descriptor(read_json(self.root / name)) for name in names]
+        order = self.manifest["tables"]
+        return {table.name: table for table in sorted(found, key=lambda t: order.index(t.name))}
+
+    def data_files(self, table: str) -> dict[str, list[str]]:
+        """The files of each split that has rows, relative to the release."""
+        files: dict[str, list[str]] = {}
+        for match in map(_DATA_FILE.fullmatch, sorted(self.manifest["files"])):
+            if match and match["table"] == table:
+                files.setdefault(match["split"], []).append(match.string)
+        return {split: files[split] for split in (*SPLITS, UNASSIGNED) if split in files}
+
+    def parts(self, table: str) -> Iterator[tuple[str, pl.LazyFrame]]:
+        """Each file of a table, with the split that it is filed under."""
+        for split, names in self.data_files(table).items():
+            for name in names:
+                yield split, pl.scan_parquet(self.root / name, glob=False)
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        parts = [part for _, part in self.parts(table)]
+        return pl.concat(parts) if parts else pl.LazyFrame(schema=self.tables[table].schema)
+
+    def __getitem__(self, table: str) -> pl.DataFrame:
+        if table not in self._frames:
+            self._frames[table] = self.scan(table).collect()
+        return self._frames[table]
+
+    def row_counts(self, table: str) -> dict[str, int]:
+        counts: dict[str, int] = {}
+        for split, part in self.parts(table):
+            counts[split] = counts.get(split, 0) + part.select(pl.len()).collect().item()
+        return counts
+
+
+def _read_manifest(root: Path) -> dict[str, Any]:
+    if not (root / MANIFEST).is_file():
+        what = f"has no {MANIFEST}, so it is not a release" if root.exists() else "does not exist"
+        raise InputError(f"{root} {what}.")
+    manifest = read_json(root / MANIFEST)
+    needed = {"format_version": int, "dataset": str, "files": dict, "tables": list}
+    if not isinstance(manifest, dict) or not all(
+        isinstance(manifest.get(key), kind) for key, kind in needed.items()
+    ):
+        raise InputError(f"{root / MANIFEST} is not the manifest of a gazepack release.")
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{root} has format version {manifest['format_version']}, and this gazepack reads up "
+            f"to {FORMAT_VERSION}. Upgrade gazepack."
+        )
+    return manifest

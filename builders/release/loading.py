@@ -1,0 +1,58 @@
+"""The check that users' own first step works."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from builders.release.folder import Release
+
+
+def loads(release: Release) -> Iterator[str]:
+    """`datasets.load_dataset` opens every config, and finds all of its rows."""
+    # With a warm cache even a corrupt file would load.
+    with (
+        _quiet_datasets() as datasets,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache,
+    ):
+        for position, (name, table) in enumerate(release.tables.items()):
+            if not (expected := release.row_counts(name)):
+                continue
+            config = name if position else None
+            try:
+                splits = datasets.load_dataset(
+                    str(release.root.resolve()), config, cache_dir=cache, streaming=table.bulky
+                )
+                if table.bulky:  # Copying these into the cache would double the work of a build.
+                    found = {
+                        s: expected.get(s) if _has_rows(rows) else 0 for s, rows in splits.items()
+                    }
+                else:
+                    found = splits.num_rows
+            except Exception as error:  # `datasets` raises many unrelated types.
+                yield f"{name} does not load: {error.__cause__ or error}"
+                continue
+            if found != expected:
+                yield f"{name} loads with rows {found}, but its files hold {expected}."
+            if any(list(rows.features) != table.schema.names() for rows in splits.values()):
+                yield f"{name} loads with other columns than its schema has."
+
+
+def _has_rows(stream: Any) -> bool:
+    return next(iter(stream.decode(False)), None) is not None
+
+
+@contextmanager
+def _quiet_datasets() -> Iterator[Any]:
+    """No progress bars, and no report of the load to a server; then all as it was."""
+    import datasets
+
+    counting, bars = datasets.config.HF_UPDATE_DOWNLOAD_COUNTS, datasets.is_progress_bar_enabled()
+    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
+    datasets.disable_progress_bars()
+    try:
+        yield datasets
+    finally:
+        datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = counting
+        if bars:
+            datasets.enable_progress_bars()

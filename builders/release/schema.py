@@ -1,0 +1,140 @@
+"""One declaration a table. Validation, Arrow types, features and documentation all come from it.
+
+A release carries its declarations as Frictionless Table Schemas, and is audited against those.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import polars as pl
+
+Kind = Literal["string", "integer", "number", "boolean", "image", "audio"]
+
+_MEDIA = pl.Struct({"bytes": pl.Binary, "path": pl.String})
+_DTYPES: dict[Kind, pl.DataType] = {
+    "string": pl.String(),
+    "integer": pl.Int64(),
+    "number": pl.Float64(),
+    "boolean": pl.Boolean(),
+    "image": _MEDIA,
+    "audio": _MEDIA,
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    description: str
+    unit: str = "none"
+    nullable: bool = False
+    is_list: bool = False
+    minimum: float | None = None
+    maximum: float | None = None
+    choices: tuple[str, ...] = ()
+    pattern: str | None = None
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return pl.List(_DTYPES[self.kind]) if self.is_list else _DTYPES[self.kind]
+
+    def optional(self) -> "Column":
+        return replace(self, nullable=True)
+
+    def listed(self) -> "Column":
+        """This column with one value for each fixation, word or the like."""
+        return replace(self, is_list=True, nullable=False)
+
+    def to_field(self) -> dict[str, Any]:
+        limits = {
+            "minimum": self.minimum,
+            "maximum": self.maximum,
+            "enum": list(self.choices) or None,
+            "pattern": self.pattern,
+        }
+        value: dict[str, Any] = (
+            {"type": "object", "media": self.kind}
+            if self.kind in ("image", "audio")
+            else {"type": self.kind}
+        )
+        value["constraints"] = {key: limit for key, limit in limits.items() if limit is not None}
+        if self.is_list:
+            value = {"type": "array", "arrayItem": value, "constraints": {}}
+        value["constraints"]["required"] = not self.nullable
+        return {"name": self.name, "description": self.description, "unit": self.unit} | value
+
+    @classmethod
+    def from_field(cls, field: dict[str, Any]) -> "Column":
+        value = field.get("arrayItem", field)
+        limits = value["constraints"]
+        return cls(
+            field["name"],
+            value.get("media", value["type"]),
+            field["description"],
+            field["unit"],
+            nullable=not field["constraints"]["required"],
+            is_list="arrayItem" in field,
+            minimum=limits.get("minimum"),
+            maximum=limits.get("maximum"),
+            choices=tuple(limits.get("enum", ())),
+            pattern=limits.get("pattern"),
+        )
+
+
+@dataclass(frozen=True)
+class Reference:
+    """These columns, where not null, are the key of a row in another table."""
+
+    table: str
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    description: str
+    key: tuple[str, ...]
+    columns: tuple[Column, ...]
+    references: tuple[Reference, ...] = ()
+    bulky: bool = False
+    """Too large to hold whole: written and checked one file at a time."""
+
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({column.name: column.dtype for column in self.columns})
+
+    def extended(self, columns: Iterable[Column], references: Iterable[Reference] = ()) -> "Table":
+        return replace(
+            self, columns=(*self.columns, *columns), references=(*self.references, *references)
+        )
+
+    def to_descriptor(self) -> dict[str, Any]:
+        foreign_keys = [
+            {
+                "fields": list(reference.columns),
+                "reference": {"resource": reference.table, "fields": list(reference.columns)},
+            }
+            for reference in self.references
+        ]
+        return {
+            "name": self.name,
+            "description": self.description,
+            "bulky": self.bulky,
+            "fields": [column.to_field() for column in self.columns],
+            "primaryKey": list(self.key),
+        } | ({"foreignKeys": foreign_keys} if foreign_keys else {})
+
+    @classmethod
+    def from_descriptor(cls, descriptor: dict[str, Any]) -> "Table":
+        return cls(
+            descriptor["name"],
+            descriptor["description"],
+            tuple(descriptor["primaryKey"]),
+            tuple(Column.from_field(field) for field in descriptor["fields"]),
+            tuple(
+                Reference(link["reference"]["resource"], tuple(link["fields"]))
+                for link in descriptor.get("foreignKeys", ())
+            ),
+            descriptor["bulky"],
+        )

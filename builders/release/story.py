@@ -1,0 +1,33 @@
+"""What a dataset has to say on its card."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from builders.release.folder import Release
+
+NOT_MEASURED = "not measured"
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    caption: str
+    """Plain text, with the credit for any picture in it."""
+    png: bytes
+
+    @property
+    def path(self) -> str:
+        return f"figures/{self.name}.png"
+
+
+@dataclass(frozen=True)
+class Story:
+    title: str
+    summary: str
+    """Markdown that holds for every study, and so has no measured number in it."""
+    method: str
+    citation: str
+    facts: Callable[[Release], Mapping[str, str]]
+    """The card's numbers, by label, computed from the tables."""
+    example_columns: tuple[str, ...]
+    """What the loading snippet prints."""

@@ -1,0 +1,96 @@
+"""Writing a release: whole and audited, or not at all."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from builders.core.errors import CheckFailed, InputError, listed, some
+from builders.core.files import json_bytes, staged_folder
+from builders.core.progress import track
+from builders.release.audit import audit_release
+from builders.release.card import render_card
+from builders.release.checks import Check
+from builders.release.folder import CARD, FORMAT_VERSION, MANIFEST, Release
+from builders.release.integrity import stray_files
+from builders.release.parquet import data_files
+from builders.release.schema import Table
+from builders.release.story import Figure, Story
+
+_LIBRARIES = ("gazepack", "matplotlib", "numpy", "pillow", "polars", "pyarrow", "scipy")
+
+Rows = pl.DataFrame | Iterable[pl.DataFrame]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a dataset hands over to be released."""
+
+    tables: Mapping[Table, Rows]
+    """The default config first. A bulky table comes as shards."""
+    draw: Callable[[Release], Sequence[Figure]]
+    """Makes the card's figures from the written tables."""
+
+
+def write_release(
+    out: Path,
+    identity: Mapping[str, Any],
+    contents: Contents,
+    story: Story,
+    checks: Sequence[Check],
+) -> Release:
+    """`identity` opens the manifest: dataset, name, version, study id, settings and so on."""
+    with staged_folder(out) as folder:
+        require_replaceable(out, identity["study_id"])
+        files: dict[str, str] = {}
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            **identity,
+            "libraries": {name: version(name) for name in _LIBRARIES},
+            "tables": [table.name for table in contents.tables],
+            "files": files,
+        }
+
+        def add(name: str, data: bytes) -> None:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+            files[name] = hashlib.sha256(data).hexdigest()
+
+        for table, rows in track(contents.tables.items(), "Writing tables"):
+            add(f"schemas/{table.name}.json", json_bytes(table.to_descriptor()))
+            for name, data in data_files(table, [rows] if isinstance(rows, pl.DataFrame) else rows):
+                add(name, data)
+        draft = Release(folder, manifest)
+        figures = contents.draw(draft)
+        for figure in figures:
+            add(figure.path, figure.png)
+        add(CARD, render_card(draft, story, figures).encode())
+        (folder / MANIFEST).write_bytes(
+            json_bytes(manifest | {"files": dict(sorted(files.items()))})
+        )
+
+        report = audit_release(Release(folder), checks)
+        if not report.ok:
+            raise CheckFailed(
+                listed("The release failed its audit, so none was written:", report.problems)
+            )
+    return Release(out)
+
+
+def require_replaceable(out: Path, study_id: str) -> None:
+    """A build may take the place of nothing, of an empty folder, or of its study's own release."""
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+        return
+    elsewhere = "Choose another place with --out, or move it away."
+    try:
+        previous = Release(out)
+    except InputError as error:
+        raise InputError(f"{out} exists and is not a release. {elsewhere}") from error
+    if previous.manifest.get("study_id") != study_id:
+        raise InputError(f"{out} holds a release of another study. {elsewhere}")
+    if strays := stray_files(previous) + [p.name for p in out.glob(".git")]:
+        raise InputError(f"Rebuilding {out} would delete {some(strays)}. {elsewhere}")

@@ -1,0 +1,66 @@
+"""Word times from a user's own table."""
+
+import polars as pl
+
+from builders.core.user_table import UserTable
+from builders.speech.text import spoken_words
+
+WORDS = pl.Schema(
+    {"stimulus_id": pl.String, "word_index": pl.Int64, "word": pl.String}
+    | {"start_ms": pl.Float64, "end_ms": pl.Float64}
+)
+WORD_COLUMNS = {name: dtype for name, dtype in WORDS.items() if name != "word_index"}
+
+# No word is this short; times that say so are seconds.
+_SHORTEST_SPEECH_MS = 30
+
+
+def read_word_times(table: UserTable, stimuli: pl.DataFrame, *, only_these: bool) -> pl.DataFrame:
+    """Times from audio onset, checked against each stimulus's `expression`.
+
+    Rows for other stimuli are an error if `only_these`, and are otherwise passed over.
+    """
+    known = stimuli.select(
+        "stimulus_id", "expression", key=pl.col("stimulus_id").str.to_lowercase()
+    )
+    words = (
+        table.select(WORD_COLUMNS)
+        .with_row_index("row")
+        .rename({"stimulus_id": "given_id"})
+        .with_columns(key=pl.col("given_id").str.to_lowercase())
+        .join(known, on="key", how="left")
+        .sort("key", "start_ms", "row")
+    )
+    start, end = pl.col("start_ms"), pl.col("end_ms")
+    faults = {
+        "there is no stimulus '{given_id}'.": pl.col("stimulus_id").is_null() & only_these,
+        "'{word}' starts before the audio does. Count from audio onset.": start < 0,
+        "'{word}' ends before it starts.": end < start,
+        "'{word}' starts with the word before it. Is the row there twice?": (
+            start == start.shift().over("key")
+        ),
+        "'{word}' ends after the next word does.": end > end.shift(-1).over("key"),
+        "these times look like seconds. Give milliseconds.": (
+            end.max().over("key") < _SHORTEST_SPEECH_MS
+        ),
+    }
+    for message, is_faulty in faults.items():
+        if (faulty := words.filter(is_faulty).sort("row")).height:
+            first = faulty.row(0, named=True)
+            raise table.error(first["row"], message.format(**first))
+    words = words.drop_nulls("stimulus_id")
+    said = words.group_by("stimulus_id", "expression").agg(
+        pl.col("word").str.join(" "), pl.min("row")
+    )
+    for stimulus_id, expression, text, row in said.sort("row").iter_rows():
+        if text != expression and _letters(text) != _letters(expression):
+            raise table.error(
+                row,
+                f"the words of {stimulus_id} read '{text}', but its expression is '{expression}'. "
+                "Give a row for every word.",
+            )
+    return words.with_columns(word_index=pl.int_range(pl.len()).over("key")).select(WORDS.names())
+
+
+def _letters(text: str) -> str:
+    return "".join(spoken_words(text)).replace("'", "")
