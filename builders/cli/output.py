@@ -40,7 +40,9 @@ def _cell(value: object) -> str:
 
 
 def show_funnel(ledger: "pl.DataFrame") -> None:
-    for unit in ("stimuli", "trials", "fixations"):
+    from builders.release.folder import JUDGED_TABLES
+
+    for unit in JUDGED_TABLES:
         steps = ledger.filter(unit=unit).sort("step")
         if steps.is_empty():
             continue

@@ -45,10 +45,8 @@ def diagnose(
 
 
 def _needed_sources(settings: StudySettings) -> dict[str, Moment | Flag]:
-    flags = {
-        name: flag for name, flag in settings.trial.flags.items() if name not in _OCCASIONAL_FLAGS
-    }
-    return {**settings.trial.moments, **flags}
+    sources = settings.trial.sources
+    return {name: source for name, source in sources.items() if name not in _OCCASIONAL_FLAGS}
 
 
 def _needed_variables(settings: StudySettings) -> list[str]:
@@ -68,7 +66,8 @@ def _screen_problems(settings: StudySettings, session: Session) -> Iterator[str]
 
 def _no_trials(settings: StudySettings, session: Session) -> str:
     start = settings.trial.start
-    return f"no trial begins, since [trial] start = {start.describe()} never occurs.{_hint(start.message, session)}"
+    hint = _hint(start.message, session)
+    return f"no trial begins, since [trial] start = {start.describe()} never occurs.{hint}"
 
 
 def _hint(pattern: str | None, session: Session) -> str:

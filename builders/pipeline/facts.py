@@ -18,12 +18,13 @@ def median(values: pl.Series, unit: str = "", digits: int = 0) -> str:
 def common_facts(release: Release) -> dict[str, str]:
     trials, quality = release["trials"], release["quality"]
     kept = trials.filter(KEPT)
+    people = kept["participant_id"].n_unique()
     screen = release.settings["screen"]
     shown = release["stimuli"].filter(KEPT).drop_nulls("picture_hash")
     flagged = quality["validation_flagged"].drop_nulls()
     releasable = shown.filter("picture_releasable")["picture_id"].n_unique()
     return {
-        "Participants with a kept trial": f"{kept['participant_id'].n_unique():,} of {release['participants'].height:,}",
+        "Participants with a kept trial": f"{people:,} of {release['participants'].height:,}",
         "Stimuli with a kept trial": f"{kept['stimulus_id'].n_unique():,}",
         "Pictures that may be released": f"{releasable:,} of {shown['picture_id'].n_unique():,}",
         "Screen": f"{screen['width_px']} x {screen['height_px']} px",

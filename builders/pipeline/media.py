@@ -147,8 +147,8 @@ def with_coco_pictures(stimuli: pl.DataFrame, folders: Sequence[Path]) -> pl.Dat
             "frozen/%s lists them all. Add them and run `prepare` again.",
             len(missing), len(names), " or ".join(map(str, folders)), some(missing, 3), MISSING_PICTURES,
         )  # fmt: skip
-    path = pl.col("picture_file").replace_strict(found, default=None, return_dtype=pl.String)
-    stimuli = stimuli.with_columns(picture_path=path)
+    paths = pl.col("picture_file").replace_strict(found, default=None, return_dtype=pl.String)
+    stimuli = stimuli.with_columns(picture_path=paths)
     stimuli = stimuli.join(
         picture_facts(stimuli["picture_path"], upright=False),
         on="picture_path",

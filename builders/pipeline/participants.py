@@ -70,7 +70,7 @@ def _by_table(study: Study[StudySettings], sessions: list[Session], name: str) -
     for recording, participant in study.table(name, columns).select(columns).iter_rows():
         people.setdefault(recording.casefold(), set()).add(participant)
     return [
-        set(people.get(s.label.casefold()) or people.get(s.source.name.casefold(), ()))
+        set(people.get(s.label.casefold()) or people.get(s.source.name.casefold()) or ())
         for s in sessions
     ]
 

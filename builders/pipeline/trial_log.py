@@ -49,8 +49,11 @@ def _read_log(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A row for each entry of the log, and a row for each of its cells."""
     trial = study.settings.trial
-    sources = [*trial.moments.values(), *trial.flags.values()]
-    named = [options.participant, options.trial, *(source.variable for source in sources)]
+    named = [
+        options.participant,
+        options.trial,
+        *(source.variable for source in trial.sources.values()),
+    ]
     known = [*filter(None, named), *PLACEHOLDER.findall(trial.stimulus)]
     entries, cells, first = [], [], 0
     for path in study.files(options.files, "[recordings] log"):

@@ -44,7 +44,7 @@ class Variables:
         number = to_numbers(pl.Series([wanted])).values[0]
         if number is None:
             return same_text
-        return same_text | (to_numbers(text).values == number).fill_null(False)
+        return same_text | to_numbers(text).values.eq_missing(float(number))
 
     def fill(self, template: str) -> pl.Series:
         """Null for a trial that lacks any of the template's variables."""

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from builders.recordings.recording import Recording
-from builders.recordings.settings import Flag, Moment, TrialSettings
+from builders.recordings.settings import Moment, TrialSettings
 from builders.recordings.trials import matching
 
 MARKS = pl.Schema({"trial": pl.UInt32, "name": pl.String, "time_ms": pl.Float64})
@@ -18,7 +18,7 @@ def find_marks(recording: Recording, settings: TrialSettings) -> pl.DataFrame:
     messages = recording.messages.filter(~matching(recording.messages, settings.variables))
     presses = recording.buttons.filter("pressed")
     found = [MARKS.to_frame()]
-    for name, source in _sources(settings).items():
+    for name, source in settings.sources.items():
         if source.message:
             rows = messages.filter(matching(messages, source.message))
         elif isinstance(source, Moment) and source.button is not None:
@@ -41,7 +41,7 @@ def find_variables(recording: Recording, settings: TrialSettings) -> pl.DataFram
         table.unpivot(index="trial", variable_name="name").cast(VARIABLES)
         for table in (columns, recording.trials)
     ]
-    markers = [settings.start.message, *(s.message for s in _sources(settings).values())]
+    markers = [settings.start.message, *(s.message for s in settings.sources.values())]
     naming = [re.compile(pattern) for pattern in markers if pattern and "(?P<" in pattern]
     setter = re.compile(settings.variables)
     logged: list[tuple[int, str, str]] = []
@@ -53,7 +53,3 @@ def find_variables(recording: Recording, settings: TrialSettings) -> pl.DataFram
             logged.extend((trial, name, value) for name, value in match.groupdict().items())
     variables = pl.concat([*stated, pl.DataFrame(logged, VARIABLES, orient="row")])
     return variables.with_columns(pl.col("value").str.strip_chars().replace(["", "."], None))
-
-
-def _sources(settings: TrialSettings) -> dict[str, Moment | Flag]:
-    return {**settings.moments, **settings.flags}

@@ -113,6 +113,10 @@ class TrialSettings(Section):
     def flags(self) -> dict[str, Flag]:
         return {name: value for name, value in self if isinstance(value, Flag)}
 
+    @property
+    def sources(self) -> dict[str, Moment | Flag]:
+        return {**self.moments, **self.flags}
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if not PLACEHOLDER.search(self.stimulus):

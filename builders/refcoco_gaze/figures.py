@@ -1,6 +1,7 @@
 """Scanpaths over their pictures, coloured by word."""
 
 from collections.abc import Callable
+from itertools import cycle, islice
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -22,6 +23,8 @@ _WORD_COLOURS = (
     "#a99bf5",
     "#f4794d",
     "#b5d96a",
+    "#7fe3e6",
+    "#d9b38c",
 )
 
 
@@ -44,24 +47,11 @@ def draw_scanpaths(release: Release, picture_of: Callable[[str], bytes | None]) 
 
 
 def draw_scanpath(axes: "Axes", row: dict[str, Any]) -> None:
-    from matplotlib.lines import Line2D
-
     words = row["words"]
-    colours = [
-        "white",
-        *(_WORD_COLOURS[at % len(_WORD_COLOURS)] for at in range(len(words))),
-        "0.65",
-    ]
+    colours = ["white", *islice(cycle(_WORD_COLOURS), len(words)), "0.7"]
     drawing.show_box(axes, [row[name] for name in BOX], "#d7191c")
     drawing.show_scanpath(axes, row, [colours[pack] for pack in row["pack"]])
-    keys = [
-        Line2D([], [], linestyle="", marker="o", mfc=colour, mec="0.1", ms=8) for colour in colours
-    ]
-    labels = ["(before)", *words, "(after)"]
-    axes.legend(
-        keys, labels, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=len(labels) if len(labels) <= 7 else 7,
-        frameon=False, handletextpad=0, columnspacing=0.5, borderaxespad=0.1, labelspacing=0.2,
-    )  # fmt: skip
+    drawing.show_words(axes, ["(before)", *words, "(after)"], colours)
 
 
 def _typical(release: Release) -> pl.DataFrame:

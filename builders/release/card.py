@@ -9,7 +9,7 @@ import jinja2
 import yaml
 
 from builders.core.settings import flattened
-from builders.release.folder import Release
+from builders.release.folder import JUDGED_TABLES, Release
 from builders.release.story import Figure, Story
 
 
@@ -35,7 +35,7 @@ def render_card(release: Release, story: Story, figures: Sequence[Figure]) -> st
         counts=counts,
         funnels={
             unit: release["ledger"].filter(unit=unit).sort("step").to_dicts()
-            for unit in release.tables
+            for unit in JUDGED_TABLES
             if unit in release["ledger"]["unit"]
         },
     )

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_LINE_LETTERS = 62
+
 
 @contextmanager
 def figure(width: float, height: float) -> Iterator["Figure"]:
@@ -71,6 +73,25 @@ def show_scanpath(axes: "Axes", row: dict[str, Any], colours: Sequence[Any]) -> 
             zorder=2 + number,
             clip_on=True,
         )
+
+
+def show_words(axes: "Axes", words: Sequence[str], colours: Sequence[Any]) -> None:
+    """Words on their colours, in reading order under the axes."""
+    size, column, line = 9, 0, 0
+    for word, colour in zip(words, colours, strict=True):
+        if column and column + len(word) > _LINE_LETTERS:
+            column, line = 0, line + 1
+        axes.annotate(
+            word,
+            (0, 0),
+            (3 + column * size * 0.602, -14 - line * 16),
+            xycoords="axes fraction",
+            textcoords="offset points",
+            family="monospace",
+            size=size,
+            bbox={"boxstyle": "round,pad=0.25", "facecolor": colour, "linewidth": 0.5},
+        )
+        column += len(word) + 2
 
 
 def credits_of(stimuli: Sequence[dict[str, Any]]) -> str:

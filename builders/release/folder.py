@@ -19,6 +19,7 @@ CARD = "README.md"
 SPLITS = ("train", "validation", "test")
 UNASSIGNED = "unassigned"
 """Where rows go whose `split` is null: stimuli not selected, and trials of no known stimulus."""
+JUDGED_TABLES = ("stimuli", "trials", "fixations")
 
 _DATA_FILE = re.compile(r"data/(?P<table>\w+)/(?P<split>[a-z]+)-\d+-[0-9a-f]+\.parquet")
 _SCHEMA_FILE = re.compile(r"schemas/\w+\.json")

@@ -26,13 +26,18 @@ def schemas(release: Release) -> Iterator[str]:
     if missing := set(release.manifest["tables"]) - set(release.tables):
         yield f"There is no schema for {some(sorted(missing))}."
     for name, table in release.tables.items():
+        misshapen = [p for _, p in release.parts(name) if p.collect_schema() != table.schema]
+        if misshapen:
+            yield from breaches(table, misshapen[0].clear().collect())
+            continue
         for split, part in release.parts(name):
             if table.bulky:
                 yield from breaches(table, part.collect())
             if "split" in table.schema:
                 misfiled = part.filter(pl.col("split").fill_null(UNASSIGNED) != split)
                 if (rows := misfiled.select(table.key).collect()).height:
-                    yield f"{name}: the {split} files hold {name_rows(rows, table.key)} of another split."
+                    which = name_rows(rows, table.key)
+                    yield f"{name}: the {split} files hold {which} of another split."
         if not table.bulky:
             yield from breaches(table, release[name])
 

@@ -44,15 +44,18 @@ def _has_rows(stream: Any) -> bool:
 
 @contextmanager
 def _quiet_datasets() -> Iterator[Any]:
-    """No progress bars, and no report of the load to a server; then all as it was."""
+    """No bars or log lines, and no report of the load to a server; then all as it was."""
     import datasets
 
     counting, bars = datasets.config.HF_UPDATE_DOWNLOAD_COUNTS, datasets.is_progress_bar_enabled()
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
     datasets.disable_progress_bars()
+    verbosity = datasets.logging.get_verbosity()
+    datasets.logging.set_verbosity(datasets.logging.CRITICAL)
     try:
         yield datasets
     finally:
         datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = counting
+        datasets.logging.set_verbosity(verbosity)
         if bars:
             datasets.enable_progress_bars()

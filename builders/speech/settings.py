@@ -1,8 +1,9 @@
 """The [speech] section of study.toml."""
 
+from pathlib import PureWindowsPath
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_serializer
 
 from builders.core.settings import Section
 
@@ -29,3 +30,8 @@ class SpeechSettings(Section):
 
     tail_ms: int = Field(100, ge=0, le=2000)
     """Silence after the speech."""
+
+    @field_serializer("voice", when_used="json")
+    def _without_folders(self, voice: str) -> str:
+        """Settings reach the manifest, which holds no paths."""
+        return PureWindowsPath(voice).name

@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import pytest
+
+import builders
+from builders.pipeline.registry import DATASETS, load_dataset_definition
+from builders.pipeline.schema_files import schema_files
+from builders.pipeline.study import load_study
+from builders.release.folder import FORMAT_VERSION
+from builders.release.schema import Table
+from tests.studies import contents, run
+
+
+def test_the_schemas_folder_matches_the_declarations():
+    """If not, run `python -m builders.pipeline.schema_files`."""
+    stored = contents(Path(__file__).parents[2] / "schemas")
+    current = {
+        name: data for name, data in stored.items() if name.startswith(f"v{FORMAT_VERSION}/")
+    }
+    assert current == schema_files()
+
+
+@pytest.mark.parametrize("name", DATASETS)
+def test_a_schema_holds_its_whole_declaration(name):
+    for table in load_dataset_definition(name).tables:
+        assert Table.from_descriptor(table.to_descriptor()) == table
+
+
+@pytest.mark.parametrize("name", DATASETS)
+def test_init_writes_settings_that_read_back_and_overwrites_nothing(name, tmp_path):
+    dataset, init = load_dataset_definition(name), getattr(builders, name).init
+    study = load_study(init(tmp_path), dataset.settings)
+    assert study.settings == dataset.settings.model_validate(dataset.template)
+    with pytest.raises(builders.InputError, match="exists already"):
+        init(tmp_path)
+
+
+@pytest.mark.parametrize("module", ["builders", *(f"builders.{name}" for name in DATASETS)])
+def test_help_loads_no_heavy_library(module):
+    done = run(module, "--help", PYTHONPROFILEIMPORTTIME="1")
+    assert done.returncode == 0
+    assert "typer" in done.stderr
+    assert not any(name in done.stderr for name in ("polars", "numpy", "pydantic"))
