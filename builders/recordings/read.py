@@ -3,12 +3,14 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from builders.core.errors import InputError
 from builders.core.files import require_file
 from builders.core.screen import Screen
 from builders.core.table_rows import NoHeaderRow
 from builders.core.user_table import read_table
+from builders.recordings.column_map import ColumnMap, TimeUnit
 from builders.recordings.eyelink import asc, fixation_report
 from builders.recordings.recording import Recording
 from builders.recordings.source import Source
@@ -27,6 +29,10 @@ def read_recordings(
     encoding: str | None = None,
     message_offsets: bool = True,
     trial_key: Sequence[str] = (),
+    watch: Sequence[str] | None = (),
+    time_unit: TimeUnit | None = None,
+    clock: Literal["device", "system"] = "device",
+    columns: ColumnMap | None = None,
 ) -> list[Recording]:
     """Read every session in a file.
 
@@ -37,9 +43,22 @@ def read_recordings(
         encoding: For text that is neither Unicode nor Windows-1252.
         message_offsets: False keeps a message's leading number as text.
         trial_key: The columns of a report that tell one trial from the next.
+        watch: The other columns of a sample table to give as `states`; None for all of them.
+        time_unit: Of a table's times, where its header does not say.
+        clock: Which of a Tobii SDK dump's two clocks gives the times.
+        columns: How to read a table of no known format.
     """
     source = Source(
-        require_file(Path(path)), screen, samples, encoding, message_offsets, tuple(trial_key)
+        require_file(Path(path)),
+        screen,
+        samples,
+        encoding,
+        message_offsets,
+        tuple(trial_key),
+        None if watch is None else tuple(watch),
+        time_unit,
+        clock,
+        columns,
     )
     head = source.head()
     if not head:

@@ -42,6 +42,10 @@ DRIFT_CHECKS = pl.Schema(
     | _floats("target_x", "target_y", "offset_deg", "offset_x", "offset_y")
 )
 BLOCKS = pl.Schema(_floats("start_ms", "end_ms") | _EYE | _floats("rate_hz") | {"is_closed": _FLAG})
+STATES = pl.Schema({"time_ms": _F, "name": pl.String, "value": pl.String})
+VIEWPOINT = ("eye_x_mm", "eye_y_mm", "eye_z_mm")
+"""Further columns of `samples`, where the tracker gives them: the point between the eyes, from
+the centre of the screen, rightwards, downwards and outwards."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,8 @@ class Recording:
 
     One with no END ends with its last sample or event. Eye and rate are null if not known.
     """
+    states: pl.DataFrame = field(default_factory=STATES.to_frame)
+    """A table's other columns: a row for each one's first value and for every change, in order."""
     trials: pl.DataFrame | None = None
     """Set where the file itself is laid out by trial, as a report is.
 

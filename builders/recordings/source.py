@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
+from typing import Literal
 
 from builders.core.errors import InputError
 from builders.core.screen import Screen
+from builders.recordings.column_map import ColumnMap, TimeUnit
 
 MAX_LINE_BYTES = 1 << 20
 MAX_PACKING = 100  # Recordings pack 5 to 10 times.
@@ -21,10 +23,14 @@ class Source:
 
     path: Path
     screen: Screen | None
-    samples: bool
-    encoding: str | None
-    message_offsets: bool
-    trial_key: tuple[str, ...]
+    samples: bool = True
+    encoding: str | None = None
+    message_offsets: bool = True
+    trial_key: tuple[str, ...] = ()
+    watch: tuple[str, ...] | None = ()
+    time_unit: TimeUnit | None = None
+    clock: Literal["device", "system"] = "device"
+    columns: ColumnMap | None = None
 
     @property
     def name(self) -> str:
