@@ -1,0 +1,1 @@
+"""Fixations, saccades and blinks, found afresh in gaze samples."""

@@ -1,0 +1,108 @@
+"""From speeds to tables of fixations, saccades and blinks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from builders.core.screen import Floats, angle_between
+from builders.gaze.detection.presets import Steps
+from builders.gaze.detection.runs import Indices, Runs
+from builders.gaze.detection.sampling import SLACK_MS
+from builders.gaze.detection.speed import measure
+from builders.gaze.detection.trace import Trace
+from builders.recordings.recording import BLINKS, FIXATIONS, SACCADES
+
+BLINK_MS = (50, 500)
+
+
+@dataclass(frozen=True)
+class Events:
+    """An event runs from its first sample to its last, and lasts one period more."""
+
+    fixations: pl.DataFrame
+    saccades: pl.DataFrame
+    blinks: pl.DataFrame
+    threshold_deg_s: float | None
+    """None where it is to come from noise and no speed could be measured."""
+
+
+def no_events(steps: Steps) -> Events:
+    fixations, saccades, blinks = (
+        schema.to_frame().drop("eye", "pupil", strict=False)
+        for schema in (FIXATIONS, SACCADES, BLINKS)
+    )
+    return Events(fixations, saccades, blinks, steps.threshold_deg_s)
+
+
+def find_events(trace: Trace, steps: Steps) -> Events:
+    speed, threshold = measure(trace, steps)
+    if np.isnan(speed).all():
+        return no_events(steps)
+    still = Runs.of(speed < threshold)
+    still = still.where(trace.durations(still) > steps.settle_ms - SLACK_MS)
+    fixations = _merged(trace, still, steps)
+    fixations = fixations.where(trace.durations(fixations) > steps.min_duration_ms - SLACK_MS)
+    blinks = _blinks(trace)
+    size = speed.size
+    moving = np.where(still.flags(size) | fixations.flags(size), 0, speed)
+    return Events(
+        _table(trace, fixations, x=fixations.means(trace.x), y=fixations.means(trace.y)),
+        _saccades(trace, moving, threshold, blinks),
+        _table(trace, blinks),
+        float(threshold),
+    )
+
+
+def _merged(trace: Trace, still: Runs, steps: Steps) -> Runs:
+    x, y = still.means(trace.x), still.means(trace.y)
+    before, after = still.last[:-1], still.first[1:]
+    between_ms = trace.time_ms[after] - trace.time_ms[before] - trace.period
+    apart = _degrees(trace, (x[:-1], y[:-1]), (x[1:], y[1:]), (before + after) // 2)
+    return still.joined((between_ms < steps.merge_gap_ms - SLACK_MS) & (apart <= steps.merge_deg))
+
+
+def _blinks(trace: Trace) -> Runs:
+    """Lost samples, for as long as a blink takes, with gaze on both sides."""
+    lost = Runs.of(np.isnan(trace.x)).inside(trace.x.size)
+    duration = trace.durations(lost)
+    recorded_ms = lost.reduce(np.add, trace.is_recorded) * trace.period
+    shortest, longest = BLINK_MS
+    return lost.where((duration >= shortest) & (duration <= longest) & (recorded_ms > duration / 2))
+
+
+def _saccades(trace: Trace, moving: Floats, threshold: float, blinks: Runs) -> pl.DataFrame:
+    """`moving` is 0 where gaze is still. As on an EyeLink, a saccade may enclose a blink."""
+    blind = Runs.of(np.isnan(moving))
+    in_blink = blinks.flags(moving.size)
+    blinking = blind.where(blind.reduce(np.add, in_blink) > 0)
+    blinking = blinking.where(trace.durations(blinking) <= BLINK_MS[1])
+    runs = Runs.of((moving > 0) | blinking.flags(moving.size))
+    peaks = runs.reduce(np.fmax, moving)
+    runs, peaks = runs.where(peaks >= threshold), peaks[peaks >= threshold]
+    start, end = ((trace.x[rows], trace.y[rows]) for rows in (runs.first, runs.last))
+    return _table(
+        trace,
+        runs,
+        start_x=start[0],
+        start_y=start[1],
+        end_x=end[0],
+        end_y=end[1],
+        amplitude_deg=_degrees(trace, start, end, runs.first),
+        peak_deg_s=peaks,
+    ).with_columns(holds_blink=pl.Series(runs.reduce(np.add, in_blink) > 0))
+
+
+def _degrees(
+    trace: Trace, a: tuple[Floats, Floats], b: tuple[Floats, Floats], seen_at: Indices
+) -> Floats:
+    return angle_between(trace.sight_lines(*a, seen_at), trace.sight_lines(*b, seen_at))
+
+
+def _table(trace: Trace, runs: Runs, **columns: Floats) -> pl.DataFrame:
+    times = {
+        "start_ms": trace.time_ms[runs.first],
+        "end_ms": trace.time_ms[runs.last],
+        "duration_ms": trace.durations(runs),
+    }
+    return pl.DataFrame(times | columns, nan_to_null=True)

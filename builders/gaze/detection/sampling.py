@@ -1,0 +1,109 @@
+"""When samples were taken: the tracker's period, missing rows, and an even grid."""
+
+import math
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from builders.core.screen import Floats
+from builders.gaze.detection.runs import Indices
+from builders.gaze.detection.settings import LONG_GAP_MS
+
+SLACK_MS = 1e-6
+"""Times that differ by less than this differ by floating-point error alone."""
+_ENOUGH_INTERVALS = 2000
+_ENOUGH_FOR_A_RATE = 50
+
+
+def period_ms(time_ms: ArrayLike) -> float | None:
+    """The mean of the ordinary intervals, or None with fewer than two distinct times.
+
+    The median alone would read 120 Hz in whole ms as 125 Hz; the mean alone would count pauses.
+    """
+    intervals = np.diff(np.asarray(time_ms, np.float64))
+    intervals = intervals[intervals > 0]
+    if not intervals.size:
+        return None
+    few = np.sort(intervals[:: max(1, intervals.size // _ENOUGH_INTERVALS)])
+    typical = few[(few.size - 1) // 2]
+    return float(intervals[intervals <= _longest_ordinary(typical)].mean())
+
+
+def steady_stretches(time_ms: Floats) -> list[slice]:
+    """The recording, cut at those pauses after which the tracker runs at another rate."""
+    resumes = np.flatnonzero(np.diff(time_ms) >= LONG_GAP_MS) + 1
+    blocks = [
+        (start, period)
+        for start, stop in pairwise([0, *resumes, time_ms.size])
+        if stop - start >= _ENOUGH_FOR_A_RATE and (period := period_ms(time_ms[start:stop]))
+    ]
+    cuts = [start for (_, old), (start, new) in pairwise(blocks) if abs(math.log(new / old)) > 0.15]
+    return [slice(*ends) for ends in pairwise([0, *cuts, time_ms.size])]
+
+
+def even_grid(
+    time_ms: ArrayLike, columns: Mapping[str, Floats], period: float
+) -> tuple[Floats, dict[str, Floats]]:
+    """Columns at every `period` from the first time to the last. Gaps and pauses are NaN."""
+    time = np.asarray(time_ms, np.float64)
+    if not time.size:
+        return time, dict(columns)
+    grid = time[0] + period * np.arange(round((time[-1] - time[0]) / period) + 1.0)
+    return grid, resampled(time, columns, period, grid)
+
+
+def grid_without_pauses(time: Floats, period: float) -> Floats:
+    """The even grid's times, less those in long gaps, which may last for hours."""
+    ticks = np.rint((time - time[0]) / period).astype(np.intp)
+    steps = np.diff(ticks, append=ticks[-1] + 1)
+    rows, offsets = _spread(np.where(steps * period > LONG_GAP_MS + period, 1, steps))
+    grid: Floats = time[0] + period * (ticks[rows] + offsets)
+    return grid
+
+
+def resampled(
+    time: Floats, columns: Mapping[str, Floats], period: float, grid: Floats
+) -> dict[str, Floats]:
+    """Linear between neighbours; beside a gap, the sample within half a period, if there is one."""
+    after = np.minimum(np.searchsorted(time, grid), time.size - 1)
+    before = np.maximum(after - 1, 0)
+    interval = time[after] - time[before]
+    share = np.minimum((grid - time[before]) / np.maximum(interval, SLACK_MS), 1)
+    nearest = np.where(share < 0.5, before, after)
+    is_far = np.abs(time[nearest] - grid) > period / 2 + SLACK_MS
+    share[interval > _longest_ordinary(period)] = np.nan
+
+    def on_grid(values: Floats) -> Floats:
+        between = values[before] + share * (values[after] - values[before])
+        return np.where(np.isnan(between), np.where(is_far, np.nan, values[nearest]), between)
+
+    return {name: on_grid(np.asarray(values, np.float64)) for name, values in columns.items()}
+
+
+def with_missing_rows(
+    time: Floats, columns: Mapping[str, Floats], period: float
+) -> tuple[Floats, dict[str, Floats]]:
+    """Missing rows put back as lost samples. A pause gets only as many as a long gap."""
+    intervals = np.diff(time)
+    gaps = np.flatnonzero(intervals > _longest_ordinary(period))
+    if not gaps.size:
+        return time, dict(columns)
+    steps = np.ceil(np.minimum(intervals[gaps], LONG_GAP_MS + 2 * period) / period - 0.5)
+    gap, offsets = _spread(steps.astype(np.intp) - 1)
+    rows = gaps[gap]
+    added = time[rows] + intervals[rows] * (offsets + 1) / steps[gap]
+    padded = {name: np.insert(values, rows + 1, np.nan) for name, values in columns.items()}
+    return np.insert(time, rows + 1, added), padded
+
+
+def _longest_ordinary(period: float) -> float:
+    """Halfway to a dropped row. At 600 Hz, whole-ms stamps make 2 ms ordinary too."""
+    return max(1.5 * period, 2 if period > 1.1 else 0) + SLACK_MS
+
+
+def _spread(counts: Indices) -> tuple[Indices, Indices]:
+    """For counts 2, 1: owners 0, 0, 1 and offsets 0, 1, 0."""
+    owners = np.repeat(np.arange(counts.size), counts)
+    return owners, np.arange(owners.size) - (np.cumsum(counts) - counts)[owners]
