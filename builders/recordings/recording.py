@@ -42,7 +42,7 @@ DRIFT_CHECKS = pl.Schema(
     | _floats("target_x", "target_y", "offset_deg", "offset_x", "offset_y")
 )
 BLOCKS = pl.Schema(_floats("start_ms", "end_ms") | _EYE | _floats("rate_hz") | {"is_closed": _FLAG})
-STATES = pl.Schema({"time_ms": _F, "name": pl.String, "value": pl.String})
+STATES = pl.Schema(_floats("time_ms") | {"name": _TEXT, "value": _TEXT})
 VIEWPOINT = ("eye_x_mm", "eye_y_mm", "eye_z_mm")
 """Further columns of `samples`, where the tracker gives them: the point between the eyes, from
 the centre of the screen, rightwards, downwards and outwards."""
