@@ -62,6 +62,7 @@ def detect_events(
     time = _numbers("time_ms", time_ms)
     columns = {name: _numbers(name, values) for name, values in given.items()}
     _check(time, columns)
+    _check_geometry(screen, has_viewpoint=viewpoint is not None)
     is_lost = ~(np.isfinite(columns["x"]) & np.isfinite(columns["y"]))
     columns |= {axis: np.where(is_lost, np.nan, columns[axis]) for axis in "xy"}
     return run_steps(time, columns, screen, steps_of(preset, tuning))
@@ -70,7 +71,7 @@ def detect_events(
 def run_steps(time: Floats, columns: dict[str, Floats], screen: Screen, steps: Steps) -> Events:
     """Detect in checked samples. Where the rate changes, the threshold given is the first."""
     parts = [
-        _at_one_rate(time[rows], {name: all[rows] for name, all in columns.items()}, screen, steps)
+        _at_one_rate(time[rows], {name: v[rows] for name, v in columns.items()}, screen, steps)
         for rows in steady_stretches(time)
     ]
     return Events(
@@ -101,6 +102,15 @@ def _numbers(name: str, values: Column) -> Floats:
     if numbers.ndim != 1:
         raise InputError(f"{name} must be one column of numbers, not of shape {numbers.shape}.")
     return numbers
+
+
+def _check_geometry(screen: Screen, *, has_viewpoint: bool) -> None:
+    has_size = screen.width_mm or screen.height_mm
+    if not (screen.has_degrees or (has_viewpoint and has_size)):
+        raise InputError(
+            "Fixations are detected in degrees, which need the screen's geometry: "
+            "set width_mm, height_mm and distance_mm."
+        )
 
 
 def _check(time: Floats, columns: dict[str, Floats]) -> None:

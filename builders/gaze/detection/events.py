@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from builders.core.screen import Floats, angle_between
+from builders.gaze.detection.motion import Motion, classify
 from builders.gaze.detection.presets import Steps
 from builders.gaze.detection.runs import Indices, Runs
 from builders.gaze.detection.sampling import SLACK_MS
-from builders.gaze.detection.speed import measure
 from builders.gaze.detection.trace import Trace
 from builders.recordings.recording import BLINKS, FIXATIONS, SACCADES
 
@@ -36,21 +36,17 @@ def no_events(steps: Steps) -> Events:
 
 
 def find_events(trace: Trace, steps: Steps) -> Events:
-    speed, threshold = measure(trace, steps)
-    if np.isnan(speed).all():
+    motion = classify(trace, steps)
+    if np.isnan(motion.speed).all():
         return no_events(steps)
-    still = Runs.of(speed < threshold)
-    still = still.where(trace.durations(still) > steps.settle_ms - SLACK_MS)
-    fixations = _merged(trace, still, steps)
+    fixations = _merged(trace, Runs.of(motion.is_still), steps)
     fixations = fixations.where(trace.durations(fixations) > steps.min_duration_ms - SLACK_MS)
     blinks = _blinks(trace)
-    size = speed.size
-    moving = np.where(still.flags(size) | fixations.flags(size), 0, speed)
     return Events(
         _table(trace, fixations, x=fixations.means(trace.x), y=fixations.means(trace.y)),
-        _saccades(trace, moving, threshold, blinks),
+        _saccades(trace, motion, fixations, blinks),
         _table(trace, blinks),
-        float(threshold),
+        float(motion.threshold_deg_s),
     )
 
 
@@ -71,15 +67,17 @@ def _blinks(trace: Trace) -> Runs:
     return lost.where((duration >= shortest) & (duration <= longest) & (recorded_ms > duration / 2))
 
 
-def _saccades(trace: Trace, moving: Floats, threshold: float, blinks: Runs) -> pl.DataFrame:
-    """`moving` is 0 where gaze is still. As on an EyeLink, a saccade may enclose a blink."""
-    blind = Runs.of(np.isnan(moving))
-    in_blink = blinks.flags(moving.size)
-    blinking = blind.where(blind.reduce(np.add, in_blink) > 0)
-    blinking = blinking.where(trace.durations(blinking) <= BLINK_MS[1])
-    runs = Runs.of((moving > 0) | blinking.flags(moving.size))
-    peaks = runs.reduce(np.fmax, moving)
-    runs, peaks = runs.where(peaks >= threshold), peaks[peaks >= threshold]
+def _saccades(trace: Trace, motion: Motion, fixations: Runs, blinks: Runs) -> pl.DataFrame:
+    """Fast movements outside fixations. As on an EyeLink, one may enclose a blink."""
+    size = trace.x.size
+    is_blind, in_blink = np.isnan(motion.speed), blinks.flags(size)
+    blind = Runs.of(is_blind)
+    blind = blind.where(trace.durations(blind) <= BLINK_MS[1])
+    around_blink = blind.where(blind.reduce(np.add, in_blink) > 0).flags(size)
+    runs = Runs.of((~is_blind | around_blink) & ~motion.is_still & ~fixations.flags(size))
+    peaks = runs.reduce(np.fmax, motion.speed)
+    is_fast = peaks >= motion.threshold_deg_s
+    runs, peaks = runs.where(is_fast), peaks[is_fast]
     start, end = ((trace.x[rows], trace.y[rows]) for rows in (runs.first, runs.last))
     return _table(
         trace,

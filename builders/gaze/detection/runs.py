@@ -36,6 +36,12 @@ class Runs:
         joins = np.flatnonzero(to_next)
         return Runs(np.delete(self.first, joins + 1), np.delete(self.last, joins))
 
+    def extended(self, samples: int, size: int) -> "Runs":
+        """Each ends that much later, but before the next begins."""
+        return Runs(
+            self.first, np.minimum(self.last + samples, np.append(self.first, size)[1:] - 1)
+        )
+
     def flags(self, size: int) -> Flags:
         lengths = np.diff(self._edges(), prepend=0, append=size)
         return np.repeat(np.arange(lengths.size) % 2 == 1, lengths)

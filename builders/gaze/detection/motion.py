@@ -1,0 +1,90 @@
+"""Which samples are still: by a fixed threshold, or by thresholds set from noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from builders.core.screen import Floats
+from builders.gaze.detection.presets import Adaptation, Steps
+from builders.gaze.detection.runs import Flags, Runs
+from builders.gaze.detection.speed import slope_reach, speed_between_ends, speed_of_slope
+from builders.gaze.detection.trace import Trace
+
+_EDGE_WINDOWS_MS = (4, 8, 14, 20, 28, 40)
+_MOST_LOCAL_NOISE = 3
+"""Times the recording's. Beyond that, a lasting speed is more likely movement than noise."""
+_ENOUGH_SPEEDS = 20_000
+
+
+@dataclass(frozen=True)
+class Motion:
+    speed: Floats
+    is_still: Flags
+    threshold_deg_s: float
+
+
+def classify(trace: Trace, steps: Steps) -> Motion:
+    measure = speed_between_ends if steps.derivative == "ends" else speed_of_slope
+    speed = measure(trace, steps.window_ms)
+    if steps.adaptation:
+        return _adaptive(trace, speed, steps, steps.adaptation)
+    threshold = steps.threshold_deg_s or np.nan
+    return Motion(speed, speed < threshold, threshold)
+
+
+def _adaptive(trace: Trace, smooth: Floats, steps: Steps, rule: Adaptation) -> Motion:
+    """The smooth speed tells whether the eye moved, and a sharper one tells when."""
+    sharp, sharp_noise = _sharp_speed(trace, steps.window_ms, rule.sharp_noise_deg_s)
+    smooth = _completed(smooth, sharp)
+    noise = _noise(smooth)
+    threshold = steps.threshold_deg_s or rule.floor_deg_s + rule.noise_multiple * noise
+    edge = max(rule.floor_deg_s, rule.noise_multiple * sharp_noise)
+    if steps.threshold_deg_s:
+        edge, is_calm = min(edge, threshold), smooth < threshold
+    else:
+        local = _local_noise(smooth, noise, round(rule.local_ms / trace.period))
+        is_calm = smooth < rule.floor_deg_s + rule.noise_multiple * local
+    moves = Runs.of(~(sharp < edge))
+    lulls_ms = (moves.first[1:] - moves.last[:-1] - 1) * trace.period
+    moves = moves.joined(lulls_ms < rule.lull_ms)
+    moves = moves.where(moves.reduce(np.add, ~is_calm) > 0)
+    moves = moves.extended(round(rule.tail_ms / trace.period), sharp.size)
+    return Motion(sharp, ~moves.flags(sharp.size), threshold)
+
+
+def _sharp_speed(trace: Trace, longest_ms: float, wanted_noise: float) -> tuple[Floats, float]:
+    """Speeds over the shortest window that is quiet enough, and shorter ones beside gaps."""
+    windows = {slope_reach(min(ms, longest_ms), trace.period) for ms in _EDGE_WINDOWS_MS}
+    speed, noise = np.full(trace.x.size, np.nan), np.nan
+    for reach in sorted(windows):
+        speed = _completed(speed_of_slope(trace, 2 * reach * trace.period), speed)
+        noise = _noise(speed)
+        if noise <= wanted_noise:
+            break
+    seen = Runs.of(~np.isnan(trace.x))
+    seen = seen.where(seen.last > seen.first)
+    speed[seen.first], speed[seen.last] = speed[seen.first + 1], speed[seen.last - 1]
+    return speed, noise
+
+
+def _completed(speed: Floats, fallback: Floats) -> Floats:
+    return np.where(np.isnan(speed), fallback, speed)
+
+
+def _noise(speed: Floats) -> float:
+    """The median speed, since the eye is at rest for most of any recording."""
+    known = speed[~np.isnan(speed)]
+    return float(np.median(known[:: known.size // _ENOUGH_SPEEDS + 1])) if known.size else np.nan
+
+
+def _local_noise(speed: Floats, noise: float, samples: int) -> Floats:
+    """A running median, as noise grows towards a screen's corners and with a lowered eyelid."""
+    samples = min(samples, speed.size)
+    hop, skip = max(1, samples // 4), max(1, samples // 30)
+    windows = sliding_window_view(np.where(np.isnan(speed), noise, speed), samples)[::hop, ::skip]
+    medians = np.sort(windows, axis=1)[:, windows.shape[1] // 2]
+    middles = (samples - 1) / 2 + hop * np.arange(medians.size)
+    bounded = np.clip(medians, noise, _MOST_LOCAL_NOISE * noise)
+    local: Floats = np.interp(np.arange(speed.size), middles, bounded)
+    return local
