@@ -11,7 +11,7 @@ from builders.gaze.detection.runs import Flags, Runs
 from builders.gaze.detection.speed import slope_reach, speed_between_ends, speed_of_slope
 from builders.gaze.detection.trace import Trace
 
-_EDGE_WINDOWS_MS = (4, 8, 14, 20, 28, 40)
+_EDGE_WINDOWS_MS = range(4, 41, 4)
 _MOST_LOCAL_NOISE = 3
 """Times the recording's. Beyond that, a lasting speed is more likely movement than noise."""
 _ENOUGH_SPEEDS = 20_000
@@ -45,12 +45,17 @@ def _adaptive(trace: Trace, smooth: Floats, steps: Steps, rule: Adaptation) -> M
     else:
         local = _local_noise(smooth, noise, round(rule.local_ms / trace.period))
         is_calm = smooth < rule.floor_deg_s + rule.noise_multiple * local
-    moves = Runs.of(~(sharp < edge))
-    lulls_ms = (moves.first[1:] - moves.last[:-1] - 1) * trace.period
-    moves = moves.joined(lulls_ms < rule.lull_ms)
-    moves = moves.where(moves.reduce(np.add, ~is_calm) > 0)
-    moves = moves.extended(round(rule.tail_ms / trace.period), sharp.size)
+    moves = _with_wobble(Runs.of(~(sharp < edge)), is_calm, trace.period, rule)
     return Motion(sharp, ~moves.flags(sharp.size), threshold)
+
+
+def _with_wobble(fast: Runs, is_calm: Flags, period: float, rule: Adaptation) -> Runs:
+    """Fast runs that the smooth speed confirms, each with the oscillation that follows it."""
+    is_movement = fast.reduce(np.add, ~is_calm) > 0
+    lulls_ms = (fast.first[1:] - fast.last[:-1] - 1) * period
+    moves = fast.joined(is_movement[:-1] & (lulls_ms < rule.lull_ms))
+    moves = moves.where(moves.reduce(np.add, ~is_calm) > 0)
+    return moves.extended(round(rule.tail_ms / period), is_calm.size)
 
 
 def _sharp_speed(trace: Trace, longest_ms: float, wanted_noise: float) -> tuple[Floats, float]:

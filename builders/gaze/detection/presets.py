@@ -18,7 +18,7 @@ class Adaptation:
     """The stretch around a sample whose noise can raise its threshold."""
     sharp_noise_deg_s: float = 10
     """A movement is timed with the shortest window whose noise is no more than this."""
-    lull_ms: float = 9
+    lull_ms: float = 10
     """A shorter lull is part of a movement: the eye turning round as it wobbles to rest."""
     tail_ms: float = 3
     """The wobble dies away under the threshold for about this long."""

@@ -13,7 +13,8 @@ from builders.gaze.detection.settings import LONG_GAP_MS
 
 SLACK_MS = 1e-6
 """Times that differ by less than this differ by floating-point error alone."""
-_ENOUGH_INTERVALS = 2000
+_SCATTERED = np.arange(2000) * (math.sqrt(5) - 1) / 2 % 1
+"""Places to sample from. An even stride could lock on to whole-ms intervals of 2, 1, 2."""
 _ENOUGH_FOR_A_RATE = 50
 
 
@@ -26,7 +27,8 @@ def period_ms(time_ms: ArrayLike) -> float | None:
     intervals = intervals[intervals > 0]
     if not intervals.size:
         return None
-    few = np.sort(intervals[:: max(1, intervals.size // _ENOUGH_INTERVALS)])
+    picked = (_SCATTERED * intervals.size).astype(np.intp)
+    few = np.sort(intervals[picked] if intervals.size > picked.size else intervals)
     typical = few[(few.size - 1) // 2]
     return float(intervals[intervals <= _longest_ordinary(typical)].mean())
 
