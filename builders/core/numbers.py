@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-_MISSING = ["", ".", "na", "n/a", "nan"]
+# The last is how older Windows programs, such as E-Prime, print a failed measurement.
+_MISSING = r"(?i)^(|\.|na|n/a|nan|-?1[.,]#(inf|ind|qnan)0*)$"
 _COMMA_DECIMAL = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
 _MAY_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -17,10 +18,15 @@ class Numbers(NamedTuple):
 
 
 def to_numbers(text: pl.Series, *, beside: pl.DataFrame | None = None) -> Numbers:
-    """Read a column of text. A value such as 1,234 is bad unless its column settles the mark.
+    """Read a column of text. A value such as 1,234 is bad unless the table settles the mark.
 
     1.234 is a decimal, unless its column or the text columns `beside` it write decimal commas.
     """
+    if text.dtype == pl.Float64:
+        if text.is_finite().all():
+            return Numbers(text, pl.repeat(False, len(text), eager=True))
+        is_infinite = text.is_infinite().fill_null(False)
+        return Numbers(text.fill_nan(None).set(is_infinite, None), is_infinite)
     text = text.cast(pl.String).str.strip_chars()
     values = text.cast(pl.Float64, strict=False)
     if values.null_count() > text.null_count():
@@ -28,7 +34,7 @@ def to_numbers(text: pl.Series, *, beside: pl.DataFrame | None = None) -> Number
     is_good = (values.is_finite() & ~_is_ambiguous(text, beside)).fill_null(False)
     is_bad = ~is_good & text.is_not_null()
     if is_bad.any():
-        is_bad &= ~text.str.to_lowercase().is_in(_MISSING)
+        is_bad &= ~text.str.contains(_MISSING).fill_null(True)
     return Numbers(values.set(~is_good, None), is_bad)
 
 
@@ -46,12 +52,14 @@ def _is_ambiguous(text: pl.Series, beside: pl.DataFrame | None) -> pl.Series:
         return doubtful
     has_comma = text.str.contains(",", literal=True)
     shows_point = (text.str.contains(r"\d\.\d") & ~doubtful).any()
-    if _shows_comma(text):
+    if shows_decimal_comma(text):
         return doubtful if shows_point else doubtful & ~has_comma
-    if not shows_point and beside is not None and any(map(_shows_comma, beside)):
-        return doubtful
+    others = () if beside is None else beside.select(pl.col(pl.String))
+    if not shows_point and any(map(shows_decimal_comma, others)):
+        return doubtful & ~has_comma
     return doubtful & has_comma
 
 
-def _shows_comma(text: pl.Series) -> bool:
+def shows_decimal_comma(text: pl.Series) -> bool:
+    """Whether some value has a comma that cannot be a thousands mark."""
     return bool((text.str.contains(_COMMA_DECIMAL) & ~text.str.contains(_MAY_BE_THOUSANDS)).any())

@@ -1,23 +1,22 @@
-"""A text file or a workbook as rows of cells, from its header row on.
-
-Rows are frames of `line` (the place in the file, from 1) and `cells` (a list of text).
-"""
+"""Finding the header row of a text file or a workbook, and the rows below it."""
 
 import csv
 import io
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
+from builders.core.delimited import MAX_LINE_BYTES, Delimited
 from builders.core.errors import InputError, some, suggestion
-from builders.core.text import decode
+from builders.core.text import as_utf8
 
 HEADER_WITHIN_ROWS = 100
-MAX_HEADER_CHARS = 1 << 20
 MAX_UNPACKED_BYTES = 1 << 30
+MAX_WORKBOOK_PACKING = 200  # Sheets pack 5 to 30 times.
 _SEPARATORS = "\t;,"  # The rarer a mark is inside a column's name, the earlier it comes.
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
@@ -26,59 +25,98 @@ class NoHeaderRow(InputError):
     """The file names none of the known columns, so it may be another kind of file."""
 
 
+@dataclass(frozen=True)
+class Sheet:
+    """A workbook's counterpart of `Delimited`."""
+
+    header: list[str]
+    header_line: int
+    body: pl.DataFrame
+
+    def cells(
+        self, places: Sequence[int], numeric: Collection[int]
+    ) -> tuple[pl.DataFrame, pl.Series]:
+        lines = pl.int_range(self.body.height, eager=True) + self.header_line + 1
+        return self.body[:, list(places)], lines
+
+    def uneven(self, width: int) -> tuple[int, int] | None:
+        beyond = [column.str.strip_chars() != "" for column in self.body[:, width:]]
+        rows = [(c.arg_true()[0], width + at + 1) for at, c in enumerate(beyond) if c.any()]
+        return min(((self.header_line + 1 + row, cells) for row, cells in rows), default=None)
+
+
+Rows = Delimited | Sheet
+
+
 def fold(name: str) -> str:
     """A column's name without what people type differently: case, spaces and underscores."""
     return re.sub(r"[\s_]+", "", name).casefold()
+
+
+def fold_unit(name: str) -> str:
+    """Like `fold`, and without the brackets of a unit: `X [DACS px]` is `x (DACSpx)`."""
+    return re.sub(r"[][()]", "", fold(name))
 
 
 def is_workbook(data: bytes) -> bool:
     return data.startswith((_ZIP, _OLD_EXCEL))
 
 
-def text_rows(data: bytes, path: Path, known: Sequence[str], encoding: str | None) -> pl.DataFrame:
-    text = decode(data, path, encoding)
-    if "\0" in text:
+def find_rows(data: bytes, path: Path, known: Sequence[str], encoding: str | None = None) -> Rows:
+    """The table whose header is the row with the most `known` names."""
+    if is_workbook(data):
+        return _workbook_rows(data, path, known)
+    return _text_rows(as_utf8(data, path, encoding), path, known)
+
+
+def _text_rows(data: bytes, path: Path, known: Sequence[str]) -> Delimited:
+    if b"\0" in data:
         raise InputError(
             f"{path} is binary, or UTF-16 with no byte order mark. "
             "Check that it is the right file, and save it as UTF-8 or name its encoding."
         )
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    top = text[:MAX_HEADER_CHARS].split("\n")[:HEADER_WITHIN_ROWS]
-    loose = [[cell.strip(' "') for cell in re.split(f"[{_SEPARATORS}]", line)] for line in top]
+    if re.search(rb"\r[^\n]", data[:MAX_LINE_BYTES]):
+        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    lines = data[:MAX_LINE_BYTES].split(b"\n", HEADER_WITHIN_ROWS)[:HEADER_WITHIN_ROWS]
+    top = [line.decode("utf-8-sig", "ignore") for line in lines]
+    loose = [[cell.strip(' "\r') for cell in re.split(f"[{_SEPARATORS}]", line)] for line in top]
     if (header := _header_row(loose, known)) is None:
         raise _no_header(path, loose, known)
-    body = text[sum(len(line) + 1 for line in top[:header]) :]
-    split = _split_quoted if '"' in body else _split_plain
-    return split(body, _separator(top[header])).with_columns(pl.col("line") + header)
+    start = sum(len(line) + 1 for line in lines[:header])
+    return Delimited(path, data[start:], _separator(top[header].rstrip("\r")), header + 1)
 
 
-def workbook_rows(data: bytes, path: Path, known: Sequence[str]) -> pl.DataFrame:
+def _workbook_rows(data: bytes, path: Path, known: Sequence[str]) -> Sheet:
     """The rows of the one sheet that has the most known columns."""
     sheets = _sheets(data, path)
     tops = {
         name: [[cell or "" for cell in row] for row in sheet.head(HEADER_WITHIN_ROWS).rows()]
         for name, sheet in sheets.items()
     }
-    best = {name: max((_score(r, known) for r in top), default=0) for name, top in tops.items()}
+    best = {name: max(_scores(top, known), default=0) for name, top in tops.items()}
     names = [name for name, score in best.items() if score == max(best.values())]
     if not names or (header := _header_row(tops[names[0]], known)) is None:
         raise _no_header(path, [row for top in tops.values() for row in top], known)
     if len(names) > 1:
         raise InputError(f"{path} has such a table on several sheets ({some(names)}). Keep one.")
-    rows = sheets[names[0]].select(cells=pl.concat_list(pl.all()))
-    return rows.with_row_index("line", offset=1).slice(header)
+    cells = [cell.strip() for cell in tops[names[0]][header]]
+    return Sheet(cells, header + 1, sheets[names[0]].slice(header + 1))
 
 
-def _score(cells: Sequence[str], known: Sequence[str]) -> float:
-    """How many known names a row holds. A lone cell loses a tie, as it may be a title."""
-    names = {fold(cell) for cell in cells} - {""}
-    found = len(names & set(map(fold, known))) if known else min(len(names), 1)
-    return found + 0.5 * (len(names) > 1) if found else 0
+def _scores(rows: Sequence[Sequence[str]], known: Sequence[str]) -> list[float]:
+    """How many known names each row holds. A lone cell loses a tie, as it may be a title."""
+    wanted = set(map(fold_unit, known))
+
+    def score(cells: Sequence[str]) -> float:
+        names = set(map(fold_unit, set(cells))) - {""}
+        found = len(names & wanted) if known else min(len(names), 1)
+        return found + 0.5 * (len(names) > 1) if found else 0
+
+    return [score(row) for row in rows]
 
 
 def _header_row(rows: Sequence[Sequence[str]], known: Sequence[str]) -> int | None:
-    scores = [_score(row, known) for row in rows]
+    scores = _scores(rows, known)
     return scores.index(max(scores)) if any(scores) else None
 
 
@@ -103,36 +141,18 @@ def _separator(header: str) -> str:
         return "\t"
 
 
-def _split_plain(text: str, separator: str) -> pl.DataFrame:
-    lines = pl.Series("cells", [text]).str.split("\n").explode()
-    return lines.str.split(separator).to_frame().with_row_index("line", offset=1)
-
-
-def _split_quoted(text: str, separator: str) -> pl.DataFrame:
-    """Quotes count only around a whole cell, so that the inch mark in `5" nail` is text."""
-    quoted = ' *"(?:[^"]|"")*" *'
-    cell_and_end = f"(?:{quoted}|[^{separator}\n]*)[{separator}\n]"
-    cells = pl.Series("cells", [text + "\n"]).str.extract_all(cell_and_end).explode().to_frame()
-    raw = pl.col("cells").str
-    lines_above = raw.count_matches("\n", literal=True).cum_sum()
-    line = pl.when(raw.ends_with("\n")).then(lines_above).shift(fill_value=0).forward_fill() + 1
-    inside = raw.strip_chars(" ").str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
-    return (
-        cells.select(raw.head(-1), line=line)
-        .with_columns(cells=pl.when(raw.contains(f"^{quoted}$")).then(inside).otherwise("cells"))
-        .group_by("line", maintain_order=True)
-        .agg("cells")
-    )
-
-
 def _sheets(data: bytes, path: Path) -> dict[str, pl.DataFrame]:
     import fastexcel
 
     try:
         if data.startswith(_ZIP):
             parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
-            if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
-                raise InputError(f"{path} unpacks to over 1 GB. Save it as text instead.")
+            limit = min(MAX_UNPACKED_BYTES, MAX_WORKBOOK_PACKING * len(data) + MAX_LINE_BYTES)
+            if sum(part.file_size for part in parts) > limit:
+                raise InputError(
+                    f"{path} unpacks to over 1 GB, or to over {MAX_WORKBOOK_PACKING} times its "
+                    "size. Save it as text instead."
+                )
         book = fastexcel.read_excel(data)
         return {
             name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()

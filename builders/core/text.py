@@ -1,6 +1,8 @@
 """Bytes to text."""
 
+import codecs
 import math
+import re
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -25,6 +27,33 @@ def decode(data: bytes, source: Path, encoding: str | None = None) -> str:
             f"{source} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
             "Check that it is the right file, and save it as UTF-8 or name its encoding."
         ) from error
+
+
+def as_utf8(data: bytes, source: Path, encoding: str | None = None) -> bytes:
+    """A table's bytes in UTF-8, with no mark. A large file that already is so is not copied."""
+    if encoding is None and _is_utf8(data):
+        return data.removeprefix(codecs.BOM_UTF8)
+    text = decode(data, source, encoding)
+    # Western words have few accents in a row, while other scripts read as Western have only those.
+    is_guess = encoding is None and len(text) == len(data) and "\0" not in text
+    if is_guess and (garbled := re.search(r"[^\0-\x7f\xa0]{3,20}", text)):
+        line = text.count("\n", 0, garbled.start()) + 1
+        raise InputError(
+            f"{source}, line {line}: this is not UTF-8, and in Windows-1252 it reads "
+            f"'{garbled[0]}'. Save the file as UTF-8 or name its encoding."
+        )
+    return text.encode()
+
+
+def _is_utf8(data: bytes) -> bool:
+    step = 1 << 16
+    pieces = (data[start : start + step] for start in range(0, len(data), step))
+    try:
+        for _ in codecs.iterdecode(pieces, "utf-8"):
+            pass
+    except UnicodeError:
+        return False
+    return True
 
 
 def _likeliest(data: bytes) -> str:

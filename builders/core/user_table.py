@@ -1,6 +1,6 @@
 """The one reader of tables that users save or type: stimuli, words, logs, sheets, reports."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -11,7 +11,7 @@ import polars as pl
 from builders.core.errors import InputError, listed, some, suggestion
 from builders.core.files import require_file
 from builders.core.numbers import to_numbers, why_not_a_number
-from builders.core.table_rows import fold, is_workbook, text_rows, workbook_rows
+from builders.core.table_rows import Rows, find_rows, fold
 
 Columns = Mapping[str, pl.DataType | type[pl.DataType]]
 
@@ -20,7 +20,10 @@ _LARGEST_EXACT_INTEGER = 2**53
 
 @dataclass(frozen=True)
 class UserTable:
-    """Text cells, stripped and null if empty. Names match in any case, spacing or underscores."""
+    """Text cells, stripped and null if empty. Names match in any case, spacing or underscores.
+
+    Only a column that `tabulate` was told is numeric may be Float64 already.
+    """
 
     path: Path
     frame: pl.DataFrame
@@ -65,7 +68,7 @@ class UserTable:
         values, is_bad = to_numbers(text, beside=self.frame)
         if is_bad.any():
             row = is_bad.arg_true()[0]
-            raise self.error(row, f"{name} is {why_not_a_number(text[row])}")
+            raise self.error(row, f"{name} is {why_not_a_number(str(text[row]))}")
         return self._filled(values) if required else values
 
     def select(self, required: Columns, optional: Columns = MappingProxyType({})) -> pl.DataFrame:
@@ -105,46 +108,42 @@ def read_table(path: Path, known: Iterable[str], *, encoding: str | None = None)
         data = require_file(path).read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    if is_workbook(data):
-        return _tabulate(path, workbook_rows(data, path, list(known)))
-    return _tabulate(path, text_rows(data, path, list(known), encoding))
+    return tabulate(path, find_rows(data, path, list(known), encoding))
+
+
+def tabulate(
+    path: Path, rows: Rows, wanted: Collection[str] | None = None, numeric: Collection[str] = ()
+) -> UserTable:
+    """Parse only the `wanted` columns. `numeric` ones skip the step through text if they can."""
+    # A column with no name, such as the row numbers that R and pandas write, is left out.
+    named = [(place, name) for place, name in enumerate(rows.header) if name]
+    chosen = [(place, name) for place, name in named if wanted is None or name in wanted]
+    places = {name: place for place, name in chosen}
+    if repeated := sorted({name for place, name in chosen if places[name] != place}):
+        raise InputError(
+            f"{path}, line {rows.header_line}: more than one column is named {some(repeated)}. "
+            "Give each its own name."
+        )
+    if not named:
+        raise InputError(f"{path}, line {rows.header_line}: the header has no names. Add them.")
+    width = named[-1][0] + 1
+    if uneven := rows.uneven(width):
+        line, count = uneven
+        raise InputError(
+            f"{path}, line {line}: this row has {count} cells, but "
+            f"the header names {width}. Give each column one cell, and put quotes around text "
+            "that holds the separator."
+        )
+    cells, lines = rows.cells(list(places.values()), {places[name] for name in numeric})
+    text = pl.col(pl.String).str.strip_chars()
+    cells = cells.with_columns(pl.when(text != "").then(text))
+    is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    if not is_filled.all():
+        cells, lines = cells.filter(is_filled), lines.filter(is_filled)
+    return UserTable(path, cells.rename(dict(zip(cells.columns, places, strict=True))), lines)
 
 
 def _is_near(name: str, other: str) -> bool:
     a, b = fold(name), fold(other)
     shared = sum(block.size for block in SequenceMatcher(None, a, b).get_matching_blocks())
     return max(len(a), len(b)) - shared <= 2
-
-
-def _tabulate(path: Path, rows: pl.DataFrame) -> UserTable:
-    # A column with no name, such as the row numbers that R and pandas write, is left out.
-    header = [(cell or "").strip() for cell in rows["cells"][0]]
-    places = {name: place for place, name in enumerate(header) if name}
-    if repeated := sorted({name for at, name in enumerate(header) if places.get(name, at) != at}):
-        raise InputError(
-            f"{path}, line {rows['line'][0]}: more than one column is named {some(repeated)}. "
-            "Give each its own name."
-        )
-    rows = rows.slice(1)
-    cells = pl.col("cells").list
-    frame = rows.select(
-        cells.get(place, null_on_oob=True).str.strip_chars().replace("", None).alias(name)
-        for name, place in places.items()
-    )
-    is_filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    _refuse_ragged(path, rows, is_filled, width=max(places.values()) + 1)
-    return UserTable(path, frame.filter(is_filled), rows["line"].filter(is_filled))
-
-
-def _refuse_ragged(path: Path, rows: pl.DataFrame, is_filled: pl.Series, width: int) -> None:
-    cells = pl.col("cells").list
-    is_short = (cells.len() < width) & pl.col("is_filled")
-    is_long = cells.slice(width).list.join("").str.strip_chars() != ""
-    uneven = rows.with_columns(is_filled=is_filled).filter(cells.len() != width)
-    ragged = uneven.filter(is_short | is_long)
-    if ragged.height:
-        raise InputError(
-            f"{path}, line {ragged['line'][0]}: this row has {len(ragged['cells'][0])} cells, but "
-            f"the header names {width}. Give each column one cell, and put quotes around text "
-            "that holds the separator."
-        )

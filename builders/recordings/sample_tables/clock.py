@@ -1,0 +1,111 @@
+"""A table's time stamps: their unit, the rate, the pauses, and what is amiss with them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from builders.core.errors import InputError
+from builders.core.screen import Floats
+from builders.recordings.column_map import TimeUnit
+from builders.recordings.sample_tables.layout import Layout
+from builders.recordings.source import Source
+
+PER_SECOND: dict[TimeUnit, float] = {"s": 1, "ms": 1e3, "us": 1e6}
+PAUSE_MS = 1000  # A shorter gap is lost data within one stretch of recording.
+_SLOWEST_HZ, _FASTEST_HZ = 5, 3000
+_ROUNDED_FROM = 1e11  # Where spreadsheets turn to scientific notation.
+
+
+class Stretches(NamedTuple):
+    spans: pl.DataFrame
+    """start_ms, end_ms and rate_hz."""
+    interval_ms: float | None
+    warnings: list[str]
+
+
+def in_ms(stamps: Floats, unit: TimeUnit) -> Floats:
+    return stamps * 1e3 if unit == "s" else stamps / (PER_SECOND[unit] / 1e3)
+
+
+def unit_of(stamps: Floats, layout: Layout, source: Source) -> TimeUnit:
+    """The stated unit, or else the only one that gives a rate that a tracker can have."""
+    where, stated = f"{source.path}: '{layout.time}'", layout.time_unit or source.time_unit
+    steps = np.abs(np.diff(stamps))
+    if steps.size < 2:
+        if stated:
+            return stated
+        raise InputError(f"{where} has too few samples to show a unit. Set [recordings] time_unit.")
+    rounded = InputError(
+        f"{where} is rounded, as a spreadsheet does to long numbers. Use the original file, or "
+        'the other clock: [recordings] clock = "device" or "system".'
+    )
+    if not (usual := _mean_without_gaps(steps)):
+        raise rounded
+    rates = {unit: per_second / usual for unit, per_second in PER_SECOND.items()}
+    fits = [
+        u for u, hz in rates.items() if _SLOWEST_HZ <= hz <= _FASTEST_HZ and stated in (u, None)
+    ]
+    if stamps[0] >= _ROUNDED_FROM and fits:
+        digit = max(10, PER_SECOND[fits[0]] / 100)  # 10 ms, or a whole digit of seconds.
+        if not (stamps[:1000] % digit).any() and np.ptp(steps):
+            raise rounded
+    if fits:
+        return fits[0]
+    found = " or ".join(f'{hz:.4g} Hz in "{u}"' for u, hz in rates.items() if stated in (u, None))
+    raise InputError(
+        f"{where} gives {found}, but trackers run at {_SLOWEST_HZ} to {_FASTEST_HZ} Hz. "
+        "Check that every sample has a row, and the unit in [recordings] time_unit or the map."
+    )
+
+
+def stretches(time_ms: Floats) -> Stretches:
+    """Cut sorted times at the pauses."""
+    steps = np.diff(time_ms)
+    pauses = np.flatnonzero(steps > PAUSE_MS)
+    running = np.delete(steps, pauses)
+    interval = _interval(running)
+    pieces = np.split(time_ms, pauses + 1)
+    rows = [(t[0], t[-1], (ms := _interval(np.diff(t)) or interval) and 1000 / ms) for t in pieces]
+    schema = dict.fromkeys(("start_ms", "end_ms", "rate_hz"), pl.Float64)
+    return Stretches(pl.DataFrame(rows, schema, orient="row"), interval, _amiss(running, interval))
+
+
+def _quantile(steps: Floats, share: float) -> float:
+    # An odd stride, of a few thousand steps from all over, is as good and far quicker.
+    return float(np.quantile(steps[:: steps.size // 10_000 * 2 + 1], share))
+
+
+def _mean_without_gaps(steps: Floats) -> float:
+    return float(steps.mean(where=steps <= 1.5 * _quantile(steps, 0.9)))
+
+
+def _is_bursty(steps: Floats) -> bool:
+    return _quantile(steps, 0.25) < 0.3 and _quantile(steps, 0.9) > 2
+
+
+def _interval(steps: Floats) -> float | None:
+    """The mean of the ordinary steps. Their median would lie when stamps are whole ms."""
+    if not steps.size:
+        return None
+    if _is_bursty(steps):
+        return _mean_without_gaps(steps)
+    median = _quantile(steps, 0.5)
+    is_whole = not (steps[:1000] % 1).any()
+    return float(steps.mean(where=steps <= max(1.5 * median, median + is_whole))) or None
+
+
+def _amiss(steps: Floats, interval: float | None) -> list[str]:
+    if not interval:
+        return []
+    if _is_bursty(steps):
+        return [
+            "Samples are stamped in bursts, as when written and not when measured, so velocities "
+            "from these times mean little."
+        ]
+    warnings = []
+    if (absent := round(steps.sum() / interval) - steps.size) > 0.01 * steps.size:
+        warnings.append(f"About {absent:,} samples have no row, going by the gaps in the times.")
+    if repeats := np.count_nonzero(steps == 0):
+        warnings.append(f"{repeats:,} samples have the same time as the one before.")
+    return warnings

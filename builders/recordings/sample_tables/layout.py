@@ -1,0 +1,107 @@
+"""Which of a table's columns holds what. Names are spelt as in the file's header."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from builders.core.table_rows import fold_unit
+from builders.recordings.column_map import Direction, Origin, PositionUnit, TimeUnit
+
+EYES = ("left", "right")
+Point = tuple[str, ...]
+"""A column for each coordinate, or one column of tuples."""
+
+
+class Axes(NamedTuple):
+    unit: PositionUnit
+    origin: Origin = "top_left"
+    y_direction: Direction = "down"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Each dict is by eye. A column that serves both eyes stands under both."""
+
+    format: str
+    time: str
+    time_unit: TimeUnit | None
+    gaze: dict[str, Point]
+    axes: Axes
+    pupil: dict[str, str] = field(default_factory=dict)
+    validity: dict[str, str] = field(default_factory=dict)
+    valid: tuple[str, ...] = ()
+    lost: tuple[float, ...] = ()
+    loses_to_minus_screen: bool = False
+    eye_mm: dict[str, Point] = field(default_factory=dict)
+    eye_axes: Axes | None = None
+    """None if the eyes are placed from the tracker, so that `gaze_mm` must locate the screen."""
+    gaze_mm: dict[str, Point] = field(default_factory=dict)
+    """Gaze again, on the same axes as `eye_mm`."""
+    sensor: str | None = None
+    messages: tuple[tuple[str, ...], ...] = ()
+    """For each kind of event, the columns whose text makes its message."""
+    not_gaze: tuple[str, ...] = ()
+    """Further columns that are filled on rows of other devices."""
+    movement: str | None = None
+    movement_index: tuple[str, ...] = ()
+    fixation_px: Point = ()
+    participant: str | None = None
+    recording: tuple[str, ...] = ()
+    resolution: tuple[str, ...] = ()
+    """Width and height, or one column with both."""
+    tracker: str | None = None
+    measures: str = "$^"
+    """A pattern for the folded names of the tracker's other columns, which are not states."""
+
+    @property
+    def numeric(self) -> list[str]:
+        points = [*self._points(), self.fixation_px]
+        split = [name for point in points if len(point) > 1 for name in point]
+        return [self.time, *split, *self.pupil.values()]
+
+    @property
+    def measured(self) -> list[str]:
+        """The columns that end up in samples and fixations."""
+        tuples = [point[0] for point in self._points() if len(point) == 1]
+        labels = filter(None, (self.sensor, self.movement, *self.movement_index))
+        return [*self.numeric, *tuples, *self.validity.values(), *labels]
+
+    @property
+    def columns(self) -> list[str]:
+        about = (self.participant, self.tracker, *self.recording, *self.resolution, *self.not_gaze)
+        events = (name for kind in self.messages for name in kind)
+        return list(dict.fromkeys([*self.measured, *filter(None, about), *events]))
+
+    def _points(self) -> list[Point]:
+        return [*self.gaze.values(), *self.eye_mm.values(), *self.gaze_mm.values()]
+
+
+class Header:
+    """Looks up names in any case or spacing, with a unit in either kind of bracket."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = [name for name in names if name]
+        self._spelling = {fold_unit(name): name for name in self.names}
+
+    def first(self, *names: str) -> str | None:
+        return next(iter(self.some(*names)), None)
+
+    def some(self, *names: str) -> tuple[str, ...]:
+        return tuple(filter(None, (self._spelling.get(fold_unit(name)) for name in names)))
+
+    def point(self, *templates: str, axes: str = "xy", eye: str = "") -> Point:
+        """The first template that the file has for all axes. `{e}` is the eye's initial."""
+        for template in templates:
+            names = dict.fromkeys(
+                template.format(eye=eye, e=eye[:1], axis=axis, n=n) for n, axis in enumerate(axes)
+            )
+            if len(found := self.some(*names)) == len(names):
+                return found
+        return ()
+
+    def points(self, *templates: str, axes: str = "xy") -> dict[str, Point]:
+        found = {eye: self.point(*templates, axes=axes, eye=eye) for eye in EYES}
+        return {eye: point for eye, point in found.items() if point}
+
+    def by_eye(self, *templates: str) -> dict[str, str]:
+        return {eye: point[0] for eye, point in self.points(*templates, axes="x").items()}

@@ -1,0 +1,174 @@
+"""A table of samples to recordings, by the layout of its format or by the user's column map."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from builders.core.delimited import Delimited
+from builders.core.errors import InputError
+from builders.core.screen import Screen
+from builders.core.table_rows import Rows, find_rows, fold_unit, is_workbook
+from builders.core.user_table import UserTable, tabulate
+from builders.recordings.recording import BLOCKS, SAMPLES, Eye, Recording
+from builders.recordings.sample_tables import clock, events, formats, positions
+from builders.recordings.sample_tables.cells import column, measures
+from builders.recordings.sample_tables.layout import Header, Layout
+from builders.recordings.source import Source
+
+
+def recognises(source: Source) -> bool:
+    """From the head of a text file. A workbook has to be opened."""
+    if source.columns:
+        return True
+    head = source.head()
+    try:
+        if is_workbook(head):
+            header = find_rows(_content(source), source.path, formats.MARKS).header
+        else:
+            # The marks' ASCII is enough, whatever the encoding and wherever the head was cut.
+            micro_as_u = re.sub(rb"\xb5|\xbc\x03|\x03\xbc|\xce\xbc", b"u", head)
+            ascii_only = re.sub(rb"[\0\x80-\xff]", b"", micro_as_u)
+            header = find_rows(ascii_only, source.path, formats.MARKS).header
+    except InputError:
+        return False
+    return formats.format_of(Header(header)) is not None
+
+
+def read(source: Source) -> list[Recording]:
+    known = formats.mapped_names(source.columns) if source.columns else formats.MARKS
+    rows = find_rows(_content(source), source.path, known, source.encoding)
+    layout = _layout(rows, source)
+    is_cut = isinstance(rows, Delimited) and rows.drop_cut_row()
+    watched = _watched(Header(rows.header).names, layout, source)
+    table = tabulate(
+        source.path, rows, {*layout.columns, *watched}, set(layout.numeric) - set(watched)
+    )
+    del rows  # The file's bytes
+    values = measures(table, layout)
+    if not values["is_sample"].any():
+        raise InputError(
+            f"{source.path} has the header of {layout.format} data, but no samples below it. "
+            "Export it again with the eye tracker's rows."
+        )
+    *others, last = (
+        _recording(part, part_values, layout, watched, source)
+        for part, part_values in _each_recording(table, values, layout)
+    )
+    cut = ["The file stops in the middle of its last row, which was left out."] if is_cut else []
+    return [*others, replace(last, warnings=(*last.warnings, *cut))]
+
+
+def _content(source: Source) -> bytes:
+    return b"".join(source.chunks(source.path.stat().st_size))
+
+
+def _layout(rows: Rows, source: Source) -> Layout:
+    header = Header(rows.header)
+    if source.columns:
+        return formats.mapped_layout(source.columns, header, source)
+    if known := formats.format_of(header):
+        return known.layout(header, source)
+    raise InputError(f"{source.path} is in no known format. Describe it with a column map.")
+
+
+def _watched(names: list[str], layout: Layout, source: Source) -> list[str]:
+    if source.watch is None:
+        others = (name for name in names if name not in layout.measured)
+        return [name for name in others if not re.search(layout.measures, fold_unit(name))]
+    wanted = set(map(fold_unit, source.watch))
+    return [name for name in names if fold_unit(name) in wanted]
+
+
+def _each_recording(
+    table: UserTable, values: pl.DataFrame, layout: Layout
+) -> Iterator[tuple[UserTable, pl.DataFrame]]:
+    keys = [table.frame[name] for name in (layout.participant, *layout.recording) if name]
+    if all(key.eq_missing(key[0]).all() for key in keys):
+        yield table, values
+        return
+    # A name that is given once holds until the next.
+    names = pl.DataFrame({str(at): key.forward_fill() for at, key in enumerate(keys)})
+    groups = names.with_row_index("row").group_by(names.columns, maintain_order=True).agg("row")
+    for rows in groups["row"]:
+        if values["is_sample"][rows].any():
+            yield UserTable(table.path, table.frame[rows], table.lines[rows]), values[rows]
+
+
+def _recording(
+    table: UserTable, values: pl.DataFrame, layout: Layout, watched: list[str], source: Source
+) -> Recording:
+    unit = clock.unit_of(values["time"].filter(values["is_sample"]).to_numpy(), layout, source)
+    values = values.with_columns(time_ms=clock.in_ms(values["time"].to_numpy(), unit))
+    labels = filter(None, (layout.time, layout.movement, *layout.movement_index, *watched))
+    rows, cells = _in_time_order(table, values, list(dict.fromkeys(labels)))
+    logged = _resolution(table, layout)
+    screen = _screen(source.screen, logged)
+    rows = positions.gaze(rows, layout, screen, source)
+    samples = rows.select(*SAMPLES, *positions.viewpoint(rows, layout, screen))
+    spans, interval_ms, warnings = clock.stretches(rows["time_ms"].to_numpy())
+    fixations, saccades = events.movements(rows, cells, layout, interval_ms)
+    messages = events.messages(values["time_ms"], table.frame, layout)
+    return Recording(
+        source.path,
+        _first(table, layout.participant) or source.name,
+        layout.format,
+        samples=samples if source.samples else SAMPLES.to_frame(),
+        fixations=fixations,
+        saccades=saccades,
+        messages=messages,
+        blocks=spans.with_columns(eye=_eye(samples), is_closed=True).select(BLOCKS.names()),
+        states=events.states(rows["time_ms"], cells, watched),
+        screen_px=logged,
+        tracker=_first(table, layout.tracker),
+        warnings=(*warnings, *_other_clock(messages, spans)),
+    )
+
+
+def _in_time_order(
+    table: UserTable, values: pl.DataFrame, labels: list[str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The sample rows' values, and their cells in the `labels` columns."""
+    is_sample = values["is_sample"]
+    rows, cells = values.filter(is_sample), table.frame[labels].filter(is_sample)
+    if rows["time_ms"].is_sorted():
+        return rows, cells
+    restarts = np.flatnonzero(np.diff(rows["time_ms"].to_numpy()) < -clock.PAUSE_MS)
+    if restarts.size:
+        raise table.error(
+            is_sample.arg_true()[int(restarts[0]) + 1],
+            "the time goes back here, as if another recording began. Keep the column that names "
+            "each recording, or save each in its own file.",
+        )
+    order = rows.select(pl.arg_sort_by("time_ms", maintain_order=True)).to_series()
+    return rows[order], cells[order]
+
+
+def _first(table: UserTable, name: str | None) -> str | None:
+    return table.frame.select(column(name).first(ignore_nulls=True)).item() if name else None
+
+
+def _resolution(table: UserTable, layout: Layout) -> tuple[int, int] | None:
+    text = " x ".join(_first(table, name) or "" for name in layout.resolution)
+    found = re.fullmatch(r"([1-9]\d{1,4})(?:[.,]0+)?\s*x\s*([1-9]\d{1,4})(?:[.,]0+)?", text)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def _screen(given: Screen | None, logged: tuple[int, int] | None) -> Screen | None:
+    if not logged:
+        return given
+    return Screen(*logged, given.width_mm, given.height_mm) if given else Screen(*logged)
+
+
+def _eye(samples: pl.DataFrame) -> pl.Expr:
+    seen = [eye for eye in ("left", "right") if samples[f"{eye}_x"].count()]
+    return pl.lit(seen[0] if len(seen) == 1 else "both", Eye)
+
+
+def _other_clock(messages: pl.DataFrame, spans: pl.DataFrame) -> list[str]:
+    is_during = messages["time_ms"].is_between(spans["start_ms"][0], spans["end_ms"][-1])
+    if messages.height <= 2 or is_during.any():  # Two may be the recording's start and end.
+        return []
+    return ["No event falls among the samples, so the two may be on different clocks."]
