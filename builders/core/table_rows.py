@@ -106,9 +106,10 @@ def _workbook_rows(data: bytes, path: Path, known: Sequence[str]) -> Sheet:
 def _scores(rows: Sequence[Sequence[str]], known: Sequence[str]) -> list[float]:
     """How many known names each row holds. A lone cell loses a tie, as it may be a title."""
     wanted = set(map(fold_unit, known))
+    folded = {cell: fold_unit(cell) for cell in {cell for row in rows for cell in row}}
 
     def score(cells: Sequence[str]) -> float:
-        names = set(map(fold_unit, set(cells))) - {""}
+        names = {folded[cell] for cell in cells} - {""}
         found = len(names & wanted) if known else min(len(names), 1)
         return found + 0.5 * (len(names) > 1) if found else 0
 

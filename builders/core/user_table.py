@@ -135,12 +135,20 @@ def tabulate(
             "that holds the separator."
         )
     cells, lines = rows.cells(list(places.values()), {places[name] for name in numeric})
-    text = pl.col(pl.String).str.strip_chars()
-    cells = cells.with_columns(pl.when(text != "").then(text))
+    cells = _stripped(cells)
     is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     if not is_filled.all():
         cells, lines = cells.filter(is_filled), lines.filter(is_filled)
     return UserTable(path, cells.rename(dict(zip(cells.columns, places, strict=True))), lines)
+
+
+def _stripped(cells: pl.DataFrame) -> pl.DataFrame:
+    # Large tables repeat their text, so a look at each change is far quicker than stripping all.
+    text = pl.col(pl.String)
+    changes = text.filter(text.ne_missing(text.shift()))
+    is_untidy = cells.select(changes.str.contains(r"^\s|\s$|^$").any())
+    bare = pl.col([column.name for column in is_untidy if column.item()]).str.strip_chars()
+    return cells.with_columns(pl.when(bare != "").then(bare))
 
 
 def _is_near(name: str, other: str) -> bool:

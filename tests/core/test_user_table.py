@@ -1,5 +1,6 @@
 import csv
 import io
+import zipfile
 
 import polars as pl
 import pytest
@@ -121,3 +122,22 @@ def test_to_numbers(text, values, bad):
     assert numbers.values.to_list() == values
     assert numbers.is_bad.arg_true().to_list() == bad
     assert not numbers.is_bad.has_nulls()
+
+
+@pytest.mark.parametrize(("word", "legacy"), [("кошка", "cp1251"), ("小猫咪", "gbk")])
+def test_other_scripts_survive_or_are_refused(read, word, legacy):
+    assert read(f"id,word\n1,{word}\n").text("word").to_list() == [word]
+    with pytest.raises(InputError, match="as UTF-8"):
+        read(f"id,word\n1,{word}\n", legacy)
+
+
+def test_a_long_line_is_refused(read):
+    with pytest.raises(InputError, match="line 2: this line is over 1 MB"):
+        read("id,word\n1," + "a" * 2_000_000)
+
+
+def test_a_workbook_that_unpacks_too_far_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("xl/worksheets/sheet1.xml", " " * 9_000_000)
+    with pytest.raises(InputError, match="200 times its size"):
+        read_table(tmp_path / "a.xlsx", COLUMNS)

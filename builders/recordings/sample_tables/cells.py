@@ -1,5 +1,8 @@
 """A table's cells as numbers and flags, under the same names whatever the format."""
 
+from functools import reduce
+from operator import or_
+
 import polars as pl
 
 from builders.core.errors import InputError, some
@@ -49,7 +52,7 @@ def _any_filled(names: list[str]) -> pl.Expr:
 
 def _is_sample(table: UserTable, layout: Layout, frame: pl.DataFrame) -> pl.Series:
     if layout.sensor:
-        return _is_among(table.frame[layout.sensor], {"eye tracker", "eyetracker"})
+        return _among(table.frame[layout.sensor], {"eye tracker", "eyetracker"})[0]
     has_gaze = frame.select(_any_filled([f"{eye}_x" for eye in layout.gaze])).to_series()
     is_other = has_message(layout) | _any_filled(list(layout.not_gaze))
     is_judged = _any_filled(list(layout.validity.values()))
@@ -62,15 +65,17 @@ def _plain(code: str) -> str:
     return code.lower().removesuffix(".0").removesuffix(",0")
 
 
-def _is_among(text: pl.Series, codes: set[str]) -> pl.Series:
-    found = [code for code in text.unique().drop_nulls() if _plain(code) in codes]
-    return text.is_in(found).fill_null(False)
+def _among(text: pl.Series, codes: set[str]) -> tuple[pl.Series, set[str]]:
+    """Which cells hold one of the codes, however it is spelt, and the other values."""
+    usual = text.slice(len(text) // 2, 1)  # Setting this aside leaves few cells to hash.
+    values = {*usual, *text.filter(text != usual).unique()} if usual.count() else {*text.unique()}
+    found = {value for value in values - {None} if _plain(value) in codes}
+    flags = (text.eq_missing(value) for value in found)
+    return reduce(or_, flags, pl.repeat(False, len(text), eager=True)), values - found - {None}
 
 
 def _is_valid(table: UserTable, name: str, layout: Layout) -> pl.Series:
-    text = table.frame[name]
-    is_valid = _is_among(text, set(layout.valid))
-    others = set(text.filter(~is_valid).unique().drop_nulls())
+    is_valid, others = _among(table.frame[name], set(layout.valid))
     is_foreign = {*map(_plain, others)} - _LOSS_CODES - {"nan", "na"}
     # A map lists only the good codes, so there any other is a loss, unless none is good.
     if is_foreign and not (layout.format == "sample table" and is_valid.any()):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from builders.recordings.recording import FIXATIONS, MESSAGES, SACCADES, STATES, Eye
@@ -16,34 +17,26 @@ def movements(
     """Fixations and saccades, timed by their samples: a stated duration may outrun the export."""
     if not layout.movement:
         return FIXATIONS.to_frame(), SACCADES.to_frame()
-    labels = (cells[name] for name in (layout.movement, *layout.movement_index))
-    changes = [samples["time_ms"].diff() > PAUSE_MS, *map(_changes, labels)]
-    is_first = pl.select(pl.any_horizontal(changes)).to_series()
-    x, y, pupil = (pl.mean_horizontal(f"{e}_{v}" for e in EYES) for v in ("x", "y", "pupil"))
-    time = pl.col("time_ms")
-    middle = {
-        axis: pl.coalesce(pl.col(f"fixation_{axis}").first(), mean) if layout.fixation_px else mean
-        for axis, mean in (("x", pl.col("x").mean()), ("y", pl.col("y").mean()))
+    labels = map(column, (layout.movement, *layout.movement_index))
+    changes = cells.select(pl.any_horizontal(c.ne_missing(c.shift()) for c in labels)).to_series()
+    first = ((samples["time_ms"].diff() > PAUSE_MS).fill_null(True) | changes).arg_true()
+    last = first.shift(-1, fill_value=samples.height) - 1
+    gaze = samples.select(_either_eye(name).alias(name) for name in ("x", "y", "pupil"))
+    means = {values.name: _run_means(values, first) for values in gaze}
+    if layout.fixation_px:
+        means |= {a: samples[f"fixation_{a}"][first].fill_null(means[a]) for a in "xy"}
+    ends = {
+        f"{end}_{name}": values[rows]
+        for end, rows in (("start", first), ("end", last))
+        for name, values in (("ms", samples["time_ms"]), ("x", gaze["x"]), ("y", gaze["y"]))
     }
-    runs = (
-        samples.with_columns(x=x, y=y, pupil=pupil, run=is_first.cum_sum().set_sorted())
-        .group_by("run", maintain_order=True)
-        .agg(
-            start_ms=time.first(),
-            end_ms=time.last(),
-            pupil=pl.col("pupil").mean(),
-            **middle,
-            **{f"start_{axis}": pl.col(axis).first() for axis in "xy"},
-            **{f"end_{axis}": pl.col(axis).last() for axis in "xy"},
-        )
-        .with_columns(
-            kind=cells[layout.movement].filter(is_first).str.to_lowercase(),
-            eye=pl.lit("both", Eye),
-            duration_ms=pl.col("end_ms") - pl.col("start_ms") + pl.lit(interval_ms, pl.Float64),
-            amplitude_deg=pl.lit(None, pl.Float64),
-            peak_deg_s=pl.lit(None, pl.Float64),
-            holds_blink=pl.lit(None, pl.Boolean),
-        )
+    runs = pl.DataFrame(means | ends).with_columns(
+        kind=cells[layout.movement][first].str.to_lowercase(),
+        eye=pl.lit("both", Eye),
+        duration_ms=pl.col("end_ms") - pl.col("start_ms") + pl.lit(interval_ms, pl.Float64),
+        amplitude_deg=pl.lit(None, pl.Float64),
+        peak_deg_s=pl.lit(None, pl.Float64),
+        holds_blink=pl.lit(None, pl.Boolean),
     )
     return (
         runs.filter(kind="fixation").select(FIXATIONS.names()),
@@ -73,6 +66,20 @@ def states(time_ms: pl.Series, cells: pl.DataFrame, watched: Sequence[str]) -> p
         values = {"time_ms": time_ms[rows], "name": name, "value": cells[name][rows]}
         changes.append(pl.DataFrame(values, STATES))
     return pl.concat(changes).sort("time_ms", maintain_order=True)
+
+
+def _either_eye(name: str) -> pl.Expr:
+    left, right = (pl.col(f"{eye}_{name}") for eye in EYES)
+    return pl.coalesce((left + right) / 2, left, right)
+
+
+def _run_means(values: pl.Series, first: pl.Series) -> pl.Series:
+    every, starts = values.to_numpy(writable=True), first.to_numpy().astype(np.int64)
+    lost = np.flatnonzero(np.isnan(every))
+    every[lost] = 0
+    edges = np.append(starts, every.size)
+    counts = np.diff(edges) - np.diff(np.searchsorted(lost, edges))
+    return (pl.Series(np.add.reduceat(every, starts)) / pl.Series(counts)).fill_nan(None)
 
 
 def _changes(values: pl.Series) -> pl.Series:

@@ -17,7 +17,7 @@ _FIT_POINTS, _FIT_WITHIN_MM, _FIT_SPREAD = 2000, 1.0, 0.01
 
 def gaze(rows: pl.DataFrame, layout: Layout, screen: Screen | None, source: Source) -> pl.DataFrame:
     """The rows with x, y and pupil for both eyes, which are null where the eye was lost."""
-    columns = {}
+    columns: dict[str, pl.Expr] = {}
     for eye in EYES:
         x = y = pupil = _NULL
         if eye in layout.gaze:
