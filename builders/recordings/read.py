@@ -1,28 +1,35 @@
 """Any vendor's file to recordings. The format is recognised from the content."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from builders.core.errors import InputError
+from builders.core.errors import InputError, listed
 from builders.core.files import require_file
 from builders.core.screen import Screen
-from builders.core.table_rows import NoHeaderRow
-from builders.core.user_table import read_table
+from builders.core.table_rows import NoHeaderRow, is_workbook
 from builders.recordings.column_map import ColumnMap, TimeUnit
-from builders.recordings.eyelink import asc, fixation_report
+from builders.recordings.eyelink import asc, edf, report_kinds, reports
 from builders.recordings.recording import Recording
+from builders.recordings.sample_tables import read as sample_tables
 from builders.recordings.source import Source
 
-# A new format is a module with `recognises` and `read`, listed in one of these two.
-_BY_FIRST_BYTES = [(asc.recognises, asc.read)]
-_BY_COLUMNS = [(fixation_report.recognises, fixation_report.read)]
-_KNOWN_COLUMNS = fixation_report.KNOWN_COLUMNS
+AnyPath = str | os.PathLike[str]
+
+_FORMATS = (
+    "EyeLink ASC, as edf2asc writes it, and EDF",
+    "Data Viewer fixation reports, with CURRENT_FIX_START, _DURATION, _X and _Y",
+    "Data Viewer sample reports, with TRIAL_INDEX, TIMESTAMP, and LEFT_GAZE_X and _Y or RIGHT_",
+    "Data Viewer message reports, with CURRENT_MSG_TIME and _TEXT, and trial reports, with INDEX",
+    "Tobii Pro Lab and Studio exports, Pro SDK dumps and E-Prime .gazedata",
+    "Any other table of samples, once its columns are named in study.toml: [recordings] columns",
+)
 
 
 def read_recordings(
-    path: str | os.PathLike[str],
+    path: AnyPath | Sequence[AnyPath],
     screen: Screen | None = None,
     *,
     samples: bool = True,
@@ -34,7 +41,7 @@ def read_recordings(
     clock: Literal["device", "system"] = "device",
     columns: ColumnMap | None = None,
 ) -> list[Recording]:
-    """Read every session in a file.
+    """Read every session in a file, or in several. A session's Data Viewer reports are joined.
 
     Args:
         screen: Only for formats whose positions are not pixels. It never replaces the size
@@ -48,39 +55,62 @@ def read_recordings(
         clock: Which of a Tobii SDK dump's two clocks gives the times.
         columns: How to read a table of no known format.
     """
-    source = Source(
-        require_file(Path(path)),
-        screen,
-        samples,
-        encoding,
-        message_offsets,
-        tuple(trial_key),
-        None if watch is None else tuple(watch),
-        time_unit,
-        clock,
-        columns,
-    )
+    paths = [path] if isinstance(path, str | os.PathLike) else path
+    sources = [
+        Source(
+            require_file(Path(each)),
+            screen,
+            samples,
+            encoding,
+            message_offsets,
+            tuple(trial_key),
+            None if watch is None else tuple(watch),
+            time_unit,
+            clock,
+            columns,
+        )
+        for each in paths
+    ]
+    return reports.join([recording for source in sources for recording in _read(source)])
+
+
+def reading_units(paths: Iterable[Path], encoding: str | None = None) -> list[tuple[Path, ...]]:
+    """The files that must be read together, judged by their heads alone.
+
+    A report can hold any session, so reports of several kinds are all one unit.
+    """
+    kinds = {path: _report_kind(Source(path, None, encoding=encoding)) for path in paths}
+    if len(set(kinds.values()) - {None}) < 2:
+        return [(path,) for path in kinds]
+    together = tuple(path for path, kind in kinds.items() if kind)
+    return list(dict.fromkeys(together if kind else (path,) for path, kind in kinds.items()))
+
+
+def _report_kind(source: Source) -> report_kinds.Kind | None:
+    try:
+        head = source.head()
+    except InputError:  # Reading the file will report it.
+        return None
+    return None if edf.recognises(head) or asc.recognises(head) else report_kinds.recognise(source)
+
+
+def _read(source: Source) -> list[Recording]:
     head = source.head()
     if not head:
         raise InputError(f"{source.path} is empty. Export or copy it again.")
-    if head.startswith(b"SR_RESEARCH"):
-        raise InputError(f"{source.path} is an EDF file. Convert it to ASC with edf2asc.")
-    for recognises, read in _BY_FIRST_BYTES:
-        if recognises(head):
-            return read(source)
-    return _read_as_table(source)
-
-
-def _read_as_table(source: Source) -> list[Recording]:
-    unknown = InputError(
-        f"{source.path} is neither an EyeLink ASC file as edf2asc writes it, nor a Data Viewer "
-        "fixation report with columns such as CURRENT_FIX_X. Check that it is the right file."
+    if source.columns:
+        return sample_tables.read(source)
+    if edf.recognises(head):
+        return edf.read(source)
+    if asc.recognises(head):
+        return asc.read(source)
+    if kind := report_kinds.recognise(source):
+        return reports.read(source, kind)
+    # To recognise a workbook costs as much as to read it.
+    if is_workbook(head) or sample_tables.recognises(source):
+        with suppress(NoHeaderRow):
+            return sample_tables.read(source)
+    heading = (
+        f"{source.path} is in no known format. Check that it is the right file. These are read:"
     )
-    try:
-        table = read_table(source.path, _KNOWN_COLUMNS, encoding=source.encoding)
-    except NoHeaderRow as error:
-        raise unknown from error
-    for recognises, read in _BY_COLUMNS:
-        if recognises(table):
-            return read(table, source)
-    raise unknown
+    raise InputError(listed(heading, _FORMATS))

@@ -48,23 +48,32 @@ class Source:
 
     def chunks(self, size: int) -> Iterator[bytes]:
         """The content, cut at line ends. Only the last piece can lack one."""
-        allowed = MAX_PACKING * self.path.stat().st_size + 4 * MAX_LINE_BYTES
         with self._open() as file:
             while chunk := file.read(size):
                 rest = file.readline(MAX_LINE_BYTES)
                 if len(rest) == MAX_LINE_BYTES:
                     raise self.line_too_long()
-                if file.tell() > allowed:
-                    raise InputError(
-                        f"{self.path} unpacks to over {MAX_PACKING} times its size, which no "
-                        "recording does. Check that it is the right file."
-                    )
+                self._check_packing(file.tell())
                 yield chunk + rest
+
+    def copy_to(self, path: Path) -> None:
+        """Write the content, unpacked, to another file."""
+        with self._open() as file, path.open("wb") as copy:
+            while chunk := file.read(1 << 22):
+                self._check_packing(file.tell())
+                copy.write(chunk)
 
     def line_too_long(self) -> InputError:
         return InputError(
             f"{self.path} has a line of over 1 MB, so it is damaged. Convert or copy it again."
         )
+
+    def _check_packing(self, unpacked_bytes: int) -> None:
+        if unpacked_bytes > MAX_PACKING * self.path.stat().st_size + 4 * MAX_LINE_BYTES:
+            raise InputError(
+                f"{self.path} unpacks to over {MAX_PACKING} times its size, which no "
+                "recording does. Check that it is the right file."
+            )
 
     @contextmanager
     def _open(self) -> Iterator[BufferedIOBase]:

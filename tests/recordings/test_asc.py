@@ -226,8 +226,8 @@ def test_bad_values_are_named(read, old, new, message):
     ("content", "message"),
     [
         (b"", "is empty"),
-        (b"name,age\nx,3\n", "neither an EyeLink ASC"),
-        (b"SR_RESEARCH_1000FILE\n", "is an EDF"),
+        (b"name,age\nx,3\n", "no known format"),
+        (b"SR_RESEARCH_1000FILE\n", "damaged or incomplete EDF"),
         (gzip.compress(SESSION.encode())[:-30], "damaged gzip"),
         (gzip.compress(b"MSG\t1 again\n" * 10**6), "unpacks to over"),
     ],

@@ -2,7 +2,7 @@
 
 import re
 
-from builders.recordings.eyelink import asc_events, asc_messages
+from builders.recordings.eyelink import asc_events, messages
 from builders.recordings.eyelink.asc_blocks import block_table, find_blocks
 from builders.recordings.eyelink.asc_lines import read_outline
 from builders.recordings.eyelink.asc_samples import read_samples
@@ -24,7 +24,7 @@ def read(source: Source) -> list[Recording]:
     outline = read_outline(source, warnings)
     blocks = find_blocks(outline, warnings)
     blinks = asc_events.blinks(outline)
-    messages = asc_messages.logged_messages(outline)
+    logged = asc_events.messages(outline)
     wanted = source.samples and outline.first_samples
     recording = Recording(
         source=source.path,
@@ -34,13 +34,13 @@ def read(source: Source) -> list[Recording]:
         fixations=asc_events.fixations(outline),
         saccades=asc_events.saccades(outline, blinks),
         blinks=blinks,
-        messages=asc_messages.message_table(messages, source.message_offsets),
+        messages=messages.message_table(logged, source.message_offsets),
         buttons=asc_events.buttons(outline),
-        calibrations=asc_messages.validations(messages, source),
-        drift_checks=asc_messages.drift_checks(messages, source),
+        calibrations=messages.validations(logged, source),
+        drift_checks=messages.drift_checks(logged, source),
         blocks=block_table(blocks),
-        screen_px=asc_messages.screen_size(messages, [block.line for block in blocks], source),
-        tracker=asc_messages.tracker_model(outline),
+        screen_px=messages.screen_size(logged, [block.line for block in blocks], source),
+        tracker=messages.tracker_model(outline.having("**")["text"]),
         warnings=tuple(warnings),
     )
     return [recording]

@@ -1,10 +1,12 @@
-"""The tracker's fixations, saccades, blinks and buttons. An event's end line holds all of it."""
+"""The tracker's events, messages and buttons. An event's end line holds all of it."""
 
 import numpy as np
 import polars as pl
 
 from builders.recordings.eyelink.asc_lines import MEND, Outline, parse_numbers
-from builders.recordings.recording import BLINKS, BUTTONS, FIXATIONS, SACCADES, Eye
+from builders.recordings.eyelink.messages import tidy
+from builders.recordings.eyelink.saccades import mark_blinks
+from builders.recordings.recording import BLINKS, BUTTONS, FIXATIONS, Eye
 
 _TIMES = ["start_ms", "end_ms", "duration_ms"]
 
@@ -21,12 +23,16 @@ def blinks(outline: Outline) -> pl.DataFrame:
 def saccades(outline: Outline, blinks: pl.DataFrame) -> pl.DataFrame:
     measures = ["start_x", "start_y", "end_x", "end_y", "amplitude_deg", "peak_deg_s"]
     events = _events(outline, "ESACC", measures)
-    holds_blink = np.zeros(events.height, np.bool_)
-    for (eye,), own in blinks.partition_by("eye", as_dict=True).items():
-        begun = np.searchsorted(np.sort(own["start_ms"]), events["end_ms"], side="right")
-        over = np.searchsorted(np.sort(own["end_ms"]), events["start_ms"])
-        holds_blink |= (begun > over) & (events["eye"] == eye).to_numpy()
-    return events.with_columns(holds_blink=holds_blink).select(SACCADES.names())
+    return mark_blinks(events, blinks)
+
+
+def messages(outline: Outline) -> pl.DataFrame:
+    """`line`, `logged_ms` and `raw_text`."""
+    rest = pl.col("text").str.slice(len("MSG")).str.strip_chars_start()
+    parts = rest.str.replace(r"\s", " ").str.splitn(" ", 2)
+    lines = outline.having("MSG").select("line", parts=parts).unnest("parts")
+    values = parse_numbers(lines, {"time_ms": pl.col("field_0")}, outline.source, may_lack=())
+    return values.select("line", logged_ms="time_ms", raw_text=tidy(pl.col("field_1")))
 
 
 def buttons(outline: Outline) -> pl.DataFrame:

@@ -3,13 +3,11 @@
 import polars as pl
 
 from builders.core.errors import InputError
-from builders.core.table_rows import fold
 from builders.core.user_table import UserTable
+from builders.recordings.eyelink import report_rows
 from builders.recordings.recording import FIXATIONS, Eye, Recording
 from builders.recordings.source import Source
 
-_SESSION = "RECORDING_SESSION_LABEL"
-_TRIAL_COLUMNS = ("TRIAL_INDEX", "TRIAL_LABEL", "Trial_Index_")
 _COLUMNS = {
     "start_ms": "CURRENT_FIX_START",
     "end_ms": "CURRENT_FIX_END",
@@ -23,41 +21,34 @@ _SHORT_NAMES = {"start_ms": "start", "end_ms": "end", "x": "x", "y": "y"}
 _PER_FIXATION = ("currentfix", "nextfix", "previousfix", "nextsac", "previoussac")
 _EYES = {"left": "left", "right": "right", "both": "both", "binocular": "both", ".": None}
 _LONGEST_PERIOD_MS = 4
-
-KNOWN_COLUMNS = (_SESSION, *_TRIAL_COLUMNS, *_COLUMNS.values())
-
-
-def recognises(table: UserTable) -> bool:
-    return any(fold(name).startswith("currentfix") for name in table.frame.columns)
+_LONGEST_SACCADE_MS = 300
+_ENOUGH_ROWS_TO_JUDGE = 10
 
 
 def read(table: UserTable, source: Source) -> list[Recording]:
     columns = _COLUMNS | _SHORT_NAMES if _has_short_names(table) else _COLUMNS
-    table.require(*(columns[name] for name in _NEEDED), *source.trial_key)
-    if table.frame.is_empty():
-        raise InputError(f"{table.path} has a header but no rows. Export the report again.")
+    table.require(*(columns[name] for name in _NEEDED))
     warnings = []
     rows = _fixations(table, columns)
     if not table.find(columns["end_ms"]):
         rows = rows.with_columns(end_ms=pl.col("start_ms") + pl.col("duration_ms"))
         warnings.append("With no CURRENT_FIX_END, a fixation's end is its start plus its duration.")
-    label = table.text(_SESSION) if table.find(_SESSION) else pl.lit(source.name)
-    rows = _number_trials(rows.with_columns(label=label), table, source.trial_key)
-    variables = _variables(table, {table.find(name) for name in columns.values()})
-    recordings = []
-    for (name,), own in rows.partition_by("label", as_dict=True).items():
-        firsts = own.filter("begins_trial")
-        fixations = own.filter(pl.col("start_ms").is_not_null())
-        recording = Recording(
+    if report_rows.trial_column(table):
+        rows = _in_order(rows.hstack(report_rows.by_trial(table, source)), table)
+    else:
+        rows = _trials_from_times(rows.hstack(report_rows.labelled(table, source)), table, source)
+    names = report_rows.variable_names(table, _PER_FIXATION, columns.values())
+    return [
+        Recording(
             source=source.path,
-            label=str(name),
+            label=label,
             format="eyelink-fixation-report",
-            fixations=fixations.select(*FIXATIONS, "trial"),
-            trials=firsts.select("trial").hstack([values[firsts["row"]] for values in variables]),
+            fixations=own.drop_nulls("start_ms").select(*FIXATIONS, "trial"),
+            trials=report_rows.trial_table(own, table, names),
             warnings=tuple(warnings),
         )
-        recordings.append(recording)
-    return recordings
+        for label, own in report_rows.sessions(rows)
+    ]
 
 
 def _has_short_names(table: UserTable) -> bool:
@@ -79,9 +70,7 @@ def _fixations(table: UserTable, columns: dict[str, str]) -> pl.DataFrame:
         if table.find(columns[key]) and is_lacking.any():
             message = f"{columns[key]} has no value. Export the report again."
             raise table.error(is_lacking.arg_true()[0], message)
-    return rows.with_columns(pl.col("pupil").replace(0, None), eye=_eyes(table)).with_row_index(
-        "row"
-    )
+    return rows.with_columns(pl.col("pupil").replace(0, None), eye=_eyes(table))
 
 
 def _eyes(table: UserTable) -> pl.Series:
@@ -92,36 +81,43 @@ def _eyes(table: UserTable) -> pl.Series:
     return lower.replace_strict(_EYES, default=None, return_dtype=pl.String).cast(Eye)
 
 
-def _number_trials(rows: pl.DataFrame, table: UserTable, key: tuple[str, ...]) -> pl.DataFrame:
-    numbered_by = [name for name in _TRIAL_COLUMNS if table.find(name)]
+def _in_order(rows: pl.DataFrame, table: UserTable) -> pl.DataFrame:
+    rows = rows.sort("trial", "start_ms", "eye", "row")
+    overlaps = pl.col("start_ms") < pl.col("end_ms").shift().over(*report_rows.TRIAL, "eye")
+    for row in rows.filter(overlaps)["row"].head(1):
+        message = f"this fixation overlaps another of its trial. {report_rows.RUN_TOGETHER}"
+        raise table.error(row, message)
+    return rows
+
+
+def _trials_from_times(rows: pl.DataFrame, table: UserTable, source: Source) -> pl.DataFrame:
+    """With no trial column, one begins where time runs backwards or a key changes."""
     keys = {
         f"key {place}": table.text(name, required=False)
-        for place, name in enumerate([*numbered_by, *key])
+        for place, name in enumerate(source.trial_key)
     }
     start = pl.col("start_ms")
-    # With nothing else to go by, starting before the last fixation has ended is backwards too.
-    begins = [
-        pl.int_range(pl.len()) == 0,
-        start < (start if keys else pl.col("end_ms")).shift(),
+    begins = pl.any_horizontal(
+        start < pl.col("end_ms").shift(),
+        start.is_null(),
+        start.shift().is_null(),
         *(pl.col(name).ne_missing(pl.col(name).shift()) for name in keys),
-    ]
-    if not numbered_by:
-        begins += [start.is_null(), start.shift().is_null()]
-    begins_trial = pl.any_horizontal(begins).fill_null(False).over("label")
-    return (
-        rows.with_columns(**keys)
-        .with_columns(begins_trial=begins_trial)
-        .with_columns(trial=pl.col("begins_trial").cum_sum().over("label").cast(pl.UInt32) - 1)
     )
+    rows = rows.with_columns(**keys, index=table.numbers("CURRENT_FIX_INDEX", required=False))
+    rows = rows.with_columns(trial=(begins.cum_sum() - 1).over("label").cast(pl.UInt32))
+    if _looks_resorted(rows):
+        raise InputError(
+            f"{table.path} has no TRIAL_INDEX, and its fixations do not follow one another, as if "
+            "its rows had been sorted or filtered. Export it again with TRIAL_INDEX."
+        )
+    return rows
 
 
-def _variables(table: UserTable, fixation_columns: set[str | None]) -> list[pl.Series]:
-    variables = []
-    for values in table.frame:
-        name = values.name
-        if name in fixation_columns or fold(name).startswith(_PER_FIXATION):
-            continue
-        while name == "trial" or (name != values.name and name in table.frame.columns):
-            name += "_"  # `trial` is the name of our own number.
-        variables.append(values.replace(".", None).alias(name))
-    return variables
+def _looks_resorted(rows: pl.DataFrame) -> bool:
+    """As exported, indices count up from 1, and most fixations begin a saccade after the last."""
+    place = pl.int_range(1, pl.len() + 1).over(report_rows.TRIAL)
+    if rows["index"].count():
+        return bool(rows.select((pl.col("index") != place).any()).item())
+    gap = (pl.col("start_ms") - pl.col("end_ms").shift()).over("label").drop_nulls()
+    follows = rows.select(gap.is_between(0, _LONGEST_SACCADE_MS)).to_series()
+    return len(follows) >= _ENOUGH_ROWS_TO_JUDGE and follows.sum() < len(follows) / 2

@@ -1,16 +1,19 @@
-"""Messages, and what the tracker logs in them: validations, drift checks and the screen."""
+"""Messages, and what the tracker logs in them: validations, drift checks and the screen.
+
+They come as `line` (any number that gives their order), `logged_ms` and `raw_text`.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 from builders.core.errors import some
-from builders.recordings.eyelink.asc_lines import Outline, parse_numbers
+from builders.recordings.eyelink.asc_lines import parse_numbers
 from builders.recordings.recording import CALIBRATIONS, DRIFT_CHECKS, Eye
 from builders.recordings.source import Source
 
-_OFFSET = r"^[+-]?[0-9]+\s+"  # A number with no text after it is a trigger code.
+OFFSET = r"^[+-]?[0-9]+\s+"  # A number with no text after it is a trigger code.
 _VALIDATION = (
     r"VALIDATION +(?P<pattern>\S+) +[LR]+ +(?P<eye>LEFT|RIGHT) +(?P<grade>\w+) +"
     r"ERROR +(?P<mean_error_deg>\S+) avg\. +(?P<max_error_deg>\S+) max"
@@ -30,21 +33,15 @@ _MODELS = {
 }
 
 
-def logged_messages(outline: Outline) -> pl.DataFrame:
-    """`line`, `logged_ms` and `raw_text`."""
-    rest = pl.col("text").str.slice(len("MSG")).str.strip_chars_start()
-    parts = rest.str.replace(r"\s", " ").str.splitn(" ", 2)
-    lines = outline.having("MSG").select("line", parts=parts).unnest("parts")
-    values = parse_numbers(lines, {"time_ms": pl.col("field_0")}, outline.source, may_lack=())
-    text = pl.col("field_1").fill_null("").str.replace_all("\ufeff", "", literal=True)
-    return values.select("line", logged_ms="time_ms", raw_text=text.str.strip_chars())
+def tidy(text: pl.Expr) -> pl.Expr:
+    return text.fill_null("").str.replace_all("\ufeff", "", literal=True).str.strip_chars()
 
 
 def message_table(messages: pl.DataFrame, apply_offsets: bool) -> pl.DataFrame:
     time, text = pl.col("logged_ms"), pl.col("raw_text")
     if apply_offsets:
-        time -= text.str.extract(_OFFSET, 0).str.strip_chars().cast(pl.Float64).fill_null(0)
-        text = text.str.replace(_OFFSET, "")
+        time -= text.str.extract(OFFSET, 0).str.strip_chars().cast(pl.Float64).fill_null(0)
+        text = text.str.replace(OFFSET, "")
     return messages.select(time.alias("time_ms"), text.alias("text"), "logged_ms", "raw_text")
 
 
@@ -113,9 +110,9 @@ def _size(corners: str, line: int, source: Source) -> tuple[int, int] | None:
     return (width, height) if width % 2 == height % 2 == 0 else (width + 1, height + 1)
 
 
-def tracker_model(outline: Outline) -> str | None:
-    for text in outline.having("**")["text"]:
+def tracker_model(preamble: Iterable[str]) -> str | None:
+    for text in preamble:
         if text.startswith("** EYELINK"):
             models = (m.expand(name) for p, name in _MODELS.items() if (m := re.search(p, text)))
-            return next(models, str(text).removeprefix("** "))
+            return next(models, text.removeprefix("** "))
     return None

@@ -1,0 +1,159 @@
+"""EyeLink EDF, as the same tables that its ASC would give."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from builders.core.errors import InputError, some
+from builders.recordings.eyelink import messages
+from builders.recordings.eyelink.edf_dump import MESSAGE
+from builders.recordings.eyelink.edf_records import Records, Structs, read_records
+from builders.recordings.eyelink.saccades import mark_blinks
+from builders.recordings.recording import BLINKS, BLOCKS, BUTTONS, FIXATIONS, Eye, Recording
+from builders.recordings.source import Source
+
+_END_BLINK, _END_SACCADE, _END_FIXATION, _BUTTON = 4, 6, 8, 25
+_SAMPLE_IS_HALF_MS_LATER, _SAMPLE_HAS_GAZE, _EVENT_HAS_GAZE = 0x2, 0x400, 0x1000
+_SAMPLE_HAS_EYE = {"left": 0x8000, "right": 0x4000}
+_BLOCK_EYES = {1: "left", 2: "right", 3: "both"}
+_NOT_RECORDED, _LOST = -32768, 1e8
+
+
+def recognises(head: bytes) -> bool:
+    return head.startswith(b"SR_RESEARCH")
+
+
+def read(source: Source) -> list[Recording]:
+    records = read_records(source)
+    blocks = _blocks(records)
+    logged = _messages(records)
+    in_force = logged["logged_ms"].cum_max().search_sorted(blocks["start_ms"], side="right")
+    blinks = _events(_of_kind(records, _END_BLINK), blocks).select(BLINKS.names())
+    recording = Recording(
+        source=source.path,
+        label=source.name,
+        format="eyelink-edf",
+        samples=_samples(records.samples),
+        fixations=_fixations(_of_kind(records, _END_FIXATION), blocks, source),
+        saccades=mark_blinks(_saccades(_of_kind(records, _END_SACCADE), blocks), blinks),
+        blinks=blinks,
+        messages=messages.message_table(logged, source.message_offsets),
+        buttons=_buttons(_of_kind(records, _BUTTON)),
+        calibrations=messages.validations(logged, source),
+        drift_checks=messages.drift_checks(logged, source),
+        blocks=blocks,
+        screen_px=messages.screen_size(logged, in_force.to_list(), source),
+        tracker=messages.tracker_model(records.preamble),
+        warnings=tuple(_warnings(records, blocks)),
+    )
+    return [recording]
+
+
+def _of_kind(records: Records, kind: int) -> Structs:
+    return records.events[records.events["kind"] == kind]
+
+
+def _measure(values: NDArray[np.float32], absent: NDArray[np.bool_] | bool = False) -> pl.Series:
+    wide = values.astype(np.float64)
+    wide[absent | (wide == _NOT_RECORDED) | (np.abs(wide) >= _LOST)] = np.nan
+    # Stored in tenths or hundredths: this takes away what single precision added.
+    return pl.Series(wide.round(2), nan_to_null=True)
+
+
+def _samples(samples: Structs) -> pl.DataFrame:
+    flags = samples["flags"].copy()
+    columns = {"time_ms": pl.Series(samples["time"] + 0.5 * (flags & _SAMPLE_IS_HALF_MS_LATER > 0))}
+    for place, (eye, flag) in enumerate(_SAMPLE_HAS_EYE.items()):
+        no_eye, pupil = flags & flag == 0, samples["pa"][:, place]
+        no_gaze = no_eye | (flags & _SAMPLE_HAS_GAZE == 0)
+        columns[f"{eye}_x"] = _measure(samples["gx"][:, place], no_gaze)
+        columns[f"{eye}_y"] = _measure(samples["gy"][:, place], no_gaze)
+        columns[f"{eye}_pupil"] = _measure(pupil, no_eye | (pupil == 0))
+    return pl.DataFrame(columns)
+
+
+def _messages(records: Records) -> pl.DataFrame:
+    times = _of_kind(records, MESSAGE)["sttime"].astype(np.float64)
+    logged = pl.DataFrame({"logged_ms": times, "raw_text": pl.Series(records.texts, dtype=str)})
+    return logged.with_columns(messages.tidy(pl.col("raw_text"))).with_row_index("line", offset=1)
+
+
+def _blocks(records: Records) -> pl.DataFrame:
+    rows = []
+    marks = records.blocks[["time", "state", "eye", "sample_rate"]].tolist()
+    for (start, is_start, eye, rate), following in zip(marks, [*marks[1:], None], strict=False):
+        if is_start:
+            is_closed = following is not None and not following[1]
+            until = following[0] if following else np.inf
+            end = until if is_closed else _last_time(records, start, until)
+            rows.append((start, end, _BLOCK_EYES.get(eye), rate or None, is_closed))
+    return pl.DataFrame(rows, BLOCKS, orient="row")
+
+
+def _last_time(records: Records, start: int, until: float) -> int:
+    times = np.concatenate([records.samples["time"], records.events["entime"]])
+    return int(times[times < until].max(initial=start))
+
+
+def _events(events: Structs, blocks: pl.DataFrame, **measures: str) -> pl.DataFrame:
+    start, end = (events[name].astype(np.float64) for name in ("sttime", "entime"))
+    # The end is the last sample's time, so an event lasts one sample longer.
+    periods = np.append(np.nan, 1000 / blocks["rate_hz"].to_numpy())
+    period = periods[np.searchsorted(blocks["start_ms"].to_numpy(), end, side="right")]
+    frame = {
+        "eye": pl.Series(np.where(events["eye"] == 0, "left", "right")).cast(Eye),
+        "start_ms": start,
+        "end_ms": end,
+        "duration_ms": pl.Series(end - start + period, nan_to_null=True),
+    }
+    return pl.DataFrame(frame | {name: _measure(events[own]) for name, own in measures.items()})
+
+
+def _fixations(events: Structs, blocks: pl.DataFrame, source: Source) -> pl.DataFrame:
+    if (events["read"] & _EVENT_HAS_GAZE == 0).any():
+        raise InputError(
+            f"{source.path} has fixations with no position in pixels. Only recordings made with "
+            "GAZE in the tracker's file_event_data can be read."
+        )
+    found = _events(events, blocks, x="gavx", y="gavy", pupil="ava")
+    return found.with_columns(pl.col("pupil").replace(0, None)).select(FIXATIONS.names())
+
+
+def _saccades(events: Structs, blocks: pl.DataFrame) -> pl.DataFrame:
+    def degrees(axis: str) -> pl.Expr:
+        pixels_per_degree = (pl.col(f"supd_{axis}") + pl.col(f"eupd_{axis}")) / 2
+        moved = pl.col(f"end_{axis}") - pl.col(f"start_{axis}")
+        return pl.when(pixels_per_degree > 0).then(moved / pixels_per_degree)
+
+    ends = {"start_x": "gstx", "start_y": "gsty", "end_x": "genx", "end_y": "geny"}
+    scales = {name: name for name in ("supd_x", "eupd_x", "supd_y", "eupd_y")}
+    found = _events(events, blocks, **ends, **scales, peak_deg_s="pvel")
+    return found.with_columns(amplitude_deg=(degrees("x") ** 2 + degrees("y") ** 2).sqrt())
+
+
+def _buttons(events: Structs) -> pl.DataFrame:
+    """The high byte tells which buttons changed, the low one which are down. Often none changed."""
+    rows = [
+        (time, bit + 1, bool(word >> bit & 1))
+        for time, word in events[["sttime", "buttons"]].tolist()
+        for bit in range(8)
+        if word >> (8 + bit) & 1
+    ]
+    return pl.DataFrame(rows, BUTTONS, orient="row")
+
+
+def _warnings(records: Records, blocks: pl.DataFrame) -> list[str]:
+    samples = records.samples
+    times = samples["time"].astype(np.int64)
+    remarks = (line.strip()[:120] for line in records.remarks.splitlines())
+    found = {
+        "The file may be damaged and read only in part. SR Research's library says:": list(
+            dict.fromkeys(line for line in remarks if line and not line.startswith("loadEvents"))
+        ),
+        "No END closes the block that starts at": blocks.filter(~pl.col("is_closed"))["start_ms"],
+        "Sample positions are not pixels (HREF or raw), and were left out, from": times[
+            samples["flags"] & _SAMPLE_HAS_GAZE == 0
+        ][:1],
+        "Sample times run backwards, first at": times[1:][np.diff(times) < 0][:1],
+    }
+    return [f"{problem} {some(items)}." for problem, items in found.items() if len(items)]
