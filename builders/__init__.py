@@ -8,6 +8,8 @@ from builders.pipeline.registry import DATASETS
 if TYPE_CHECKING:
     from builders.core.errors import CheckFailed, GazepackError, InputError
     from builders.core.screen import Screen
+    from builders.gaze.detection.detect import detect_fixations
+    from builders.pipeline.inspection import convert, inspect
     from builders.pipeline.verbs import audit
     from builders.recordings.read import read_recordings
     from builders.recordings.recording import Recording
@@ -21,6 +23,9 @@ __all__ = [
     "Screen",
     "align_words",
     "audit",
+    "convert",
+    "detect_fixations",
+    "inspect",
     "read_recordings",
 ]
 
@@ -33,6 +38,9 @@ _HOMES = {
     "Screen": "core.screen",
     "align_words": "speech.align",
     "audit": "pipeline.verbs",
+    "convert": "pipeline.inspection",
+    "detect_fixations": "gaze.detection.detect",
+    "inspect": "pipeline.inspection",
     "read_recordings": "recordings.read",
 }
 

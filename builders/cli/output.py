@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import polars as pl
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from builders.release.checks import Report
 
 _BAR_WIDTH = 24
+_MOST_ROWS = 40
 
 
 def show_json(value: object) -> None:
@@ -81,3 +82,41 @@ def show_report(report: "Report", as_json: bool) -> None:
     for problem in report.problems:
         print(problem)
     return print("Passed." if report.ok else "Failed.")
+
+
+def show_recordings(summaries: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        return show_json(summaries)
+    for found in summaries:
+        facts = {
+            "format": found["format"],
+            "tracker": found["tracker"] or "not logged",
+            "eyes": ", ".join(found["eyes"]) or "not logged",
+            "rate": ", ".join(f"{rate:g} Hz" for rate in found["rates_hz"]) or "not logged",
+            "screen": "{} x {} px".format(*found["screen_px"])
+            if found["screen_px"]
+            else "not logged",
+            "trials": _cell(found["trials"] or "none marked by TRIALID; set [trial] start"),
+            "rows": ", ".join(f"{count:,} {name}" for name, count in found["counts"].items()),
+            "buttons": ", ".join(f"{b} ({n:,} presses)" for b, n in found["buttons"].items())
+            or "none",
+            **{k: "not measured" if v is None else _cell(v) for k, v in found["quality"].items()},
+        }
+        show_table(
+            ["recording", found["label"]],
+            [*facts.items(), *(("warning", w) for w in found["warnings"])],
+        )
+        _show_some(
+            ["message", "times", "the first"], [list(kind.values()) for kind in found["messages"]]
+        )
+        for kind in ("variable", "column"):
+            rows = [(v["name"], v["distinct"], ", ".join(v["examples"])) for v in found[f"{kind}s"]]
+            _show_some([kind, "values", "such as"], rows)
+    return None
+
+
+def _show_some(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        show_table(headings, rows[:_MOST_ROWS])
+    if len(rows) > _MOST_ROWS:
+        print(f"--json lists {len(rows) - _MOST_ROWS:,} more.\n")

@@ -1,5 +1,6 @@
 """A study becomes a release."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +25,22 @@ def build_release(
     key = PseudonymKey.of_study(study.root)
     require_replaceable(out, key.study_id)
     stimuli = dataset.load_stimuli(study)
-    gathered = gather(study, stimuli.table, key, jobs)
-    contents = dataset.assemble(study, stimuli, gathered)
-    gathered.save_pseudonyms(key)
-    stimuli.media.report_left_out()
+    with tempfile.TemporaryDirectory(prefix="gazepack-") as scratch:
+        gathered = gather(study, stimuli.table, key, jobs, Path(scratch))
+        contents = dataset.assemble(study, stimuli, gathered)
+        gathered.save_pseudonyms(key)
+        stimuli.media.report_left_out()
+        identity = _identity(dataset, study, key) | {
+            "inputs": _input_hashes(study, stimuli, gathered)
+        }
+        return write_release(out, identity, contents, dataset.story, dataset.checks)
+
+
+def _identity(dataset: Dataset[Any], study: Study[Any], key: PseudonymKey) -> dict[str, Any]:
+    about = study.settings.release
     settings = study.settings.model_dump(mode="json", by_alias=True)
     paper, ours = flattened(dataset.paper_values(study.settings)), flattened(settings)
-    identity = {
+    return {
         "dataset": dataset.name,
         "name": about.name,
         "version": about.version,
@@ -38,16 +48,16 @@ def build_release(
         "study_id": key.study_id,
         "settings": settings,
         "departures": {key: value for key, value in paper.items() if ours.get(key) != value},
-        "inputs": _input_hashes(study, stimuli, gathered),
     }
-    return write_release(out, identity, contents, dataset.story, dataset.checks)
 
 
 def _input_hashes(study: Study[Any], stimuli: Stimuli, gathered: Gathered) -> dict[str, Any]:
     """By role, and sorted, because a file's name or place in the alphabet can give a person away."""
     frozen = stimuli.media.frozen
     return {
-        "recordings": sorted({session.sha256 for session in gathered.sessions}),
+        "recordings": sorted(
+            {digest for session in gathered.sessions for digest in session.hashes}
+        ),
         "frozen_stimuli": frozen and frozen.digest,
         "tables": sorted(map(sha256, study.tables_read)),
     }

@@ -18,6 +18,7 @@ def median(values: pl.Series, unit: str = "", digits: int = 0) -> str:
 def common_facts(release: Release) -> dict[str, str]:
     trials, quality = release["trials"], release["quality"]
     kept = trials.filter(KEPT)
+    recordings = quality.join(trials, on="trial_id").unique(["participant_id", "session"])
     people = kept["participant_id"].n_unique()
     screen = release.settings["screen"]
     shown = release["stimuli"].filter(KEPT).drop_nulls("picture_hash")
@@ -29,6 +30,15 @@ def common_facts(release: Release) -> dict[str, str]:
         "Pictures that may be released": f"{releasable:,} of {shown['picture_id'].n_unique():,}",
         "Screen": f"{screen['width_px']} x {screen['height_px']} px",
         "Eye tracker": ", ".join(quality["tracker"].drop_nulls().unique().sort()) or "not stated",
+        "Median measured sampling rate": median(quality["rate_hz"], "Hz"),
+        "Median data loss of a recording": median(recordings["recording_data_loss"] * 100, "%", 2),
+        "Median precision, RMS sample to sample": median(
+            quality["precision_rms_deg"], "degrees", 3
+        ),
+        "Median precision, standard deviation": median(quality["precision_sd_deg"], "degrees", 3),
+        "Median error at drift checks": median(quality["drift_check_deg"], "degrees", 2),
+        "Median drift at the fixation cross": median(quality["drift_deg"], "degrees", 2),
+        "Trials corrected for drift": f"{quality['drift_corrected'].sum():,}",
         "Median validation error": median(quality["validation_mean_deg"], "degrees", 2),
         "Trials after a poor validation": f"{flagged.sum():,} of {len(flagged):,}"
         if len(flagged)

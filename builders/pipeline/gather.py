@@ -5,6 +5,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from builders.core.progress import log, track
 from builders.core.sheets import write_sheet
 from builders.curation.pseudonyms import LOOKUP_FILE, PseudonymKey
 from builders.gaze.areas import off_screen
+from builders.gaze.drift import corrected
 from builders.pipeline.diagnosis import diagnose, implausible_responses
 from builders.pipeline.moments import from_origin, with_moments
 from builders.pipeline.participants import duplicate_recordings, participant_labels
@@ -20,8 +22,10 @@ from builders.pipeline.sessions import Session, read_sessions, stacked
 from builders.pipeline.settings import StudySettings
 from builders.pipeline.study import Study
 from builders.pipeline.trial_log import with_log
+from builders.pipeline.trial_quality import unmeasured_limits, with_quality
 from builders.pipeline.trial_rules import excluded_by_hand, with_completeness
 from builders.pipeline.variables import Variables
+from builders.recordings.read import reading_units
 
 
 @dataclass(frozen=True)
@@ -56,45 +60,54 @@ class Gathered:
 
 
 def gather(
-    study: Study[StudySettings], stimuli: pl.DataFrame, key: PseudonymKey, jobs: int | None
+    study: Study[StudySettings],
+    stimuli: pl.DataFrame,
+    key: PseudonymKey,
+    jobs: int | None,
+    scratch: Path,
 ) -> Gathered:
-    """`stimuli` needs `stimulus_id`, `split` and `reason`."""
+    """`stimuli` needs `stimulus_id`, `split` and `reason`. Samples wait in `scratch`."""
     settings = study.settings
-    sessions, problems = _read_all(study, jobs)
-    problems += duplicate_recordings(sessions) if sessions else []
-    trials = stacked(sessions, "trials") if sessions else pl.DataFrame()
+    sessions, problems = _read_all(study, jobs, scratch)
+    if not sessions:
+        raise InputError(_cannot_build(study, problems))
+    problems += duplicate_recordings(sessions)
     try:
-        if not sessions:
-            raise InputError("No recording could be read.")
-        variables = Variables(stacked(sessions, "variables"), trials.height)
-        trials = _identified(
-            trials, sessions, participant_labels(study, sessions, variables, trials), key
-        )
-        if settings.recordings.log:
-            variables = with_log(variables, trials, study, settings.recordings.log)
-        trials = with_moments(trials, stacked(sessions, "marks"), variables, settings.trial)
-        trials = _with_stimuli(trials, variables.fill(settings.trial.stimulus), stimuli)
-        trials = with_completeness(trials, settings).with_columns(
-            *(
-                variables.text(name).alias(variable_column(name))
-                for name in settings.release.variables
-            ),
-            excluded_by_hand=excluded_by_hand(study, trials),
-            validation_flagged=(
-                pl.col("validation_mean_deg") > settings.rules.flag_validation_mean_deg
-            )
-            | (pl.col("validation_max_deg") > settings.rules.flag_validation_max_deg),
-        )
+        trials, variables = _trials(study, sessions, stimuli, key)
     except InputError as error:
-        raise (
-            InputError(_cannot_build(study, [*problems, str(error)])) if problems else error
-        ) from None
+        raise InputError(_cannot_build(study, [*problems, str(error)])) from None
+    stretches, fixations = (
+        _from_onset(stacked(sessions, name), trials) for name in ("stretches", "fixations")
+    )
+    trials = with_quality(trials, stretches, fixations, settings)
     problems += diagnose(settings, sessions, trials, variables, stimuli["stimulus_id"].to_list())
     if not problems:
+        problems += unmeasured_limits(trials, settings)
         _report(trials)
     return Gathered(
-        study, sessions, trials, _fixations(study, sessions, trials), variables, problems
+        study, sessions, trials, _fixations(fixations, trials, study), variables, problems
     )
+
+
+def _trials(
+    study: Study[StudySettings], sessions: list[Session], stimuli: pl.DataFrame, key: PseudonymKey
+) -> tuple[pl.DataFrame, Variables]:
+    settings = study.settings
+    trials = _identified(
+        stacked(sessions, "trials"), sessions, participant_labels(study, sessions), key
+    )
+    own = trials.select("trial", name=pl.lit("participant"), value="label", recording="recording")
+    variables = Variables(pl.concat([own, stacked(sessions, "variables")]), trials.height)
+    if settings.recordings.log:
+        variables = with_log(variables, trials, study, settings.recordings.log)
+    trials = with_moments(trials, stacked(sessions, "marks"), variables, settings.trial)
+    trials = _with_stimuli(trials, variables.fill(settings.trial.stimulus), stimuli)
+    listed_variables = (
+        variables.text(name).alias(variable_column(name)) for name in settings.release.variables
+    )
+    return with_completeness(trials, settings).with_columns(
+        *listed_variables, excluded_by_hand=excluded_by_hand(study, trials)
+    ), variables
 
 
 def variable_column(name: str) -> str:
@@ -105,12 +118,15 @@ def _cannot_build(study: Study[StudySettings], problems: list[str]) -> str:
     return listed(f"{study.file} cannot be built:", problems)
 
 
-def _read_all(study: Study[StudySettings], jobs: int | None) -> tuple[list[Session], list[str]]:
-    paths = study.files(study.settings.recordings.files, "[recordings] files")
+def _read_all(
+    study: Study[StudySettings], jobs: int | None, scratch: Path
+) -> tuple[list[Session], list[str]]:
+    options = study.settings.recordings
+    paths = reading_units(study.files(options.files, "[recordings] files"), options.encoding)
     sessions: list[Session] = []
     problems: list[str] = []
     with ThreadPoolExecutor(jobs or min(os.cpu_count() or 1, 8)) as pool:
-        results = pool.map(partial(read_sessions, settings=study.settings), paths)
+        results = pool.map(partial(read_sessions, study=study, scratch=scratch), paths)
         for result in track(results, "Reading recordings", len(paths)):
             if isinstance(result, InputError):
                 problems.append(str(result))
@@ -153,23 +169,22 @@ def _with_stimuli(trials: pl.DataFrame, named: pl.Series, stimuli: pl.DataFrame)
     )
 
 
+def _from_onset(spans: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
+    origin = pl.lit(trials["origin_ms"][spans["trial"]])
+    return spans.drop("recording").with_columns(from_origin(pl.col("start_ms", "end_ms"), origin))
+
+
 def _fixations(
-    study: Study[StudySettings], sessions: list[Session], trials: pl.DataFrame
+    fixations: pl.DataFrame, trials: pl.DataFrame, study: Study[StudySettings]
 ) -> pl.DataFrame:
+    facts = trials.select(
+        "trial", "trial_id", "participant_id", "stimulus_id", "split", "^drift_.*$"
+    )
     return (
-        stacked(sessions, "fixations")
-        .join(
-            trials.select(
-                "trial", "trial_id", "participant_id", "stimulus_id", "split", "origin_ms"
-            ),
-            on="trial",
-        )
-        .sort("trial", "start_ms", "end_ms", "x", "y")
-        .with_columns(
-            from_origin(pl.col("start_ms", "end_ms"), pl.col("origin_ms")),
-            fixation_index=pl.int_range(pl.len()).over("trial"),
-            off_screen=off_screen(study.screen),
-        )
+        fixations.join(facts, on="trial", maintain_order="left")
+        .sort("trial", "start_ms", maintain_order=True)
+        .with_columns(*corrected(), fixation_index=pl.int_range(pl.len()).over("trial"))
+        .with_columns(off_screen=off_screen(study.screen))
     )
 
 

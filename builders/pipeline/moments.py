@@ -22,7 +22,7 @@ def with_moments(
     # The origin leads, so that a button press can be looked for after it.
     for name in dict.fromkeys([*_chain(ORIGIN, settings), *settings.moments]):
         moment = settings.moments[name]
-        if moment.message or moment.button is not None:
+        if moment.ms is None and moment.variable is None:
             after = times.get(ORIGIN) if moment.button is not None else None
             times[name] = _first_mark(marks.filter(name=name), trials.height, after)
         else:

@@ -1,78 +1,51 @@
 """Whose each recording is, and whether any was given twice."""
 
-import re
 from collections import Counter
 from itertools import combinations
 
 import polars as pl
 
-from builders.core.errors import InputError, listed, some
+from builders.core.errors import InputError, listed, some, suggestion
+from builders.pipeline.labels import participant_label
 from builders.pipeline.sessions import Session, stacked
 from builders.pipeline.settings import StudySettings
 from builders.pipeline.study import Study
-from builders.pipeline.variables import Variables
-
-_SETTING = "[recordings] participant"
 
 
-def participant_labels(
-    study: Study[StudySettings], sessions: list[Session], variables: Variables, trials: pl.DataFrame
-) -> list[str]:
+def participant_labels(study: Study[StudySettings], sessions: list[Session]) -> list[str]:
     """The lab's own name for the person in each session."""
-    source = study.settings.recordings.participant
-    if source is None:
+    if study.settings.recordings.participant is None:
         _require_distinct_labels(study, sessions)
-        return [session.label for session in sessions]
-    if source.pattern:
-        found = [_by_pattern(study, session, source.pattern) for session in sessions]
-    elif source.variable:
-        values = trials.select("recording", value=variables.text(source.variable)).drop_nulls()
-        found = [set() for _ in sessions]
-        for recording, value in values.unique().iter_rows():
-            found[recording].add(value)
-    else:
-        found = _by_table(study, sessions, source.table or "")
-    problems = [
-        f"{session.name} gets {'several: ' + some(sorted(labels)) if labels else 'none'}."
-        for session, labels in zip(sessions, found, strict=True)
-        if len(labels) != 1
-    ]
+    labels, problems = [], []
+    for session in sessions:
+        try:
+            labels.append(
+                participant_label(study, session.source, session.label, session.variables)
+            )
+        except InputError as error:
+            problems.append(str(error))
+    known = {label.casefold() for label in labels}
+    for label in study.settings.fixations.thresholds:
+        if not problems and label.casefold() not in known:
+            problems.append(
+                f"[fixations] thresholds: nobody is '{label}'.{suggestion(label, labels)}"
+            )
     if problems:
-        heading = (
-            f"{study.file}: {_SETTING} = {source.describe()} must give each recording one person."
-        )
-        raise InputError(listed(heading, problems))
-    return [labels.pop() for labels in found]
+        raise InputError(listed(f"{study.file} does not say whose each recording is:", problems))
+    return labels
 
 
 def _require_distinct_labels(study: Study[StudySettings], sessions: list[Session]) -> None:
-    counts = Counter(session.label.casefold() for session in sessions)
-    if clashing := [str(s.source) for s in sessions if counts[s.label.casefold()] > 1]:
+    """Files called gaze.asc in two folders may be one person's or two. A stated label is a person."""
+    named = [
+        s for s in sessions if s.source.name.startswith(f"{s.label}.") or s.source.name == s.label
+    ]
+    counts = Counter(label for label, _ in {(s.label.casefold(), s.source) for s in named})
+    if clashing := [str(s.source) for s in named if counts[s.label.casefold()] > 1]:
         raise InputError(
             f"{some(clashing)} have the same label, and may or may not be one person. "
-            f"Say whose they are with {_SETTING} in {study.file}."
+            f"Say whose they are with [recordings] participant in {study.file}."
         )
-
-
-def _by_pattern(study: Study[StudySettings], session: Session, pattern: str) -> set[str]:
-    path = session.source
-    folders = path.relative_to(study.root) if path.is_relative_to(study.root) else path
-    for text in (session.label, path.name, folders.as_posix()):
-        if match := re.search(pattern, text, re.IGNORECASE):
-            label = match.groupdict().get("participant") or match[min(match.re.groups, 1)]
-            return {label} if label else set()
-    return set()
-
-
-def _by_table(study: Study[StudySettings], sessions: list[Session], name: str) -> list[set[str]]:
-    columns = {"recording": pl.String, "participant": pl.String}
-    people: dict[str, set[str]] = {}
-    for recording, participant in study.table(name, columns).select(columns).iter_rows():
-        people.setdefault(recording.casefold(), set()).add(participant)
-    return [
-        set(people.get(s.label.casefold()) or people.get(s.source.name.casefold()) or ())
-        for s in sessions
-    ]
 
 
 def duplicate_recordings(sessions: list[Session]) -> list[str]:

@@ -9,7 +9,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from builders.core.screen import Screen
 from builders.core.settings import Section
+from builders.gaze.detection.settings import Preset, Tuning
+from builders.recordings.column_map import ColumnMap, TimeUnit
 from builders.recordings.settings import Pattern, Source, TrialSettings
+from builders.recordings.side_table import SideTable
 
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -31,6 +34,8 @@ class ReleaseSettings(Section):
     """Marks the release as simulated."""
     images: bool = False
     """Embed the pictures whose licence allows it."""
+    samples: bool = False
+    """Release every gaze sample too."""
     variables: Names = ()
     """Trial variables to release. No others are."""
 
@@ -100,14 +105,56 @@ class RecordingsSettings(Section):
     """Whose recording it is: { pattern = }, { variable = } or { table = }. By default, its label."""
     log: LogSettings | None = Field(None, exclude=True)
     """A behavioural log with more trial variables: { files =, participant =, trial = }."""
-    eye: Literal["best", "left", "right"] = "best"
-    """Which eye, where both were tracked. "best" is the better validated one."""
+    messages: SideTable | None = Field(None, exclude=True)
+    """Markers in a table of their own: { file =, time =, text =, unit =, clock = }."""
+    eye: Literal["best", "left", "right", "average"] = "best"
+    """Where both were tracked: "left", "right", "average", or "best", the better validated."""
+    columns: ColumnMap | None = None
+    """How to read a table of samples in no known format. See docs/tobii.md."""
+    time_unit: TimeUnit | None = None
+    """One of "s", "ms" or "us", where a table's header does not say."""
     trial_key: Names = ()
     """The columns that tell one trial from the next, in a report with no trial column."""
     message_offsets: bool = True
     """Subtract the number that leads a message from its time, as SR Research's software does."""
     encoding: str | None = None
     """Needed only for text that is neither Unicode nor Western Windows."""
+
+
+class FixationSettings(Tuning):
+    """Where fixations come from. What is not set is the preset's own; see docs/fixations.md."""
+
+    method: Literal["tracker"] | Preset = "tracker"
+    """Take the "tracker"'s own, or detect them with "adaptive", "tobii" or "foil"."""
+    thresholds: dict[str, Positive] = Field({}, exclude=True)
+    """threshold_deg_s for particular people, such as { P07 = 30 }."""
+
+    @property
+    def tuning(self) -> Tuning:
+        return Tuning(**self.model_dump(include=set(Tuning.model_fields)))
+
+    @model_validator(mode="after")
+    def _tunes_a_detector(self) -> Self:
+        if self.method == "tracker" and (self.thresholds or self.tuning != Tuning()):
+            raise ValueError("the tracker's fixations cannot be tuned. Choose another method.")
+        return self
+
+
+class DriftSettings(Section):
+    """Drift, measured where gaze was when the picture took the place of a fixation cross."""
+
+    cross: tuple[float, float] | None = None
+    """Where the cross was: [x, y]."""
+    correct: bool = False
+    """Shift each trial's gaze by its drift. The original positions are kept too."""
+    max_deg: Positive = 1.5
+    """A larger drift is not corrected."""
+
+    @model_validator(mode="after")
+    def _has_a_cross(self) -> Self:
+        if self.correct and self.cross is None:
+            raise ValueError("correct needs cross, the position of the fixation cross.")
+        return self
 
 
 class RulesSettings(Section):
@@ -117,6 +164,16 @@ class RulesSettings(Section):
     """Keep trials of a stimulus that this person has already seen."""
     max_failed_share: Share = 0.2
     """Stop if more trials than this fail, since a wrong setting is then the likelier cause."""
+    max_data_loss: Share | None = None
+    """Exclude a trial with no gaze for more of its time than this."""
+    max_participant_data_loss: Share | None = None
+    """Exclude a person whose trials lose more than this on average."""
+    max_precision_rms_deg: Positive | None = None
+    """Exclude a trial with more sample-to-sample noise."""
+    max_validation_deg: Positive | None = None
+    """Exclude a trial whose validation had a larger mean error."""
+    max_drift_deg: Positive | None = None
+    """Exclude a trial with more drift."""
     flag_validation_mean_deg: Positive = 1.0
     """Flag trials whose validation had a larger mean error."""
     flag_validation_max_deg: Positive = 1.5
@@ -129,4 +186,31 @@ class StudySettings(Section):
     stimuli: StimuliSettings = StimuliSettings()
     recordings: RecordingsSettings = RecordingsSettings()
     trial: TrialSettings = TrialSettings()
+    fixations: FixationSettings = FixationSettings()
+    drift: DriftSettings = DriftSettings()
     rules: RulesSettings = RulesSettings()
+
+    @property
+    def keeps_samples(self) -> bool:
+        """Whether the build needs samples after it has read the recordings."""
+        return self.release.samples
+
+    @property
+    def columns_used(self) -> list[str]:
+        """Every variable or column that the study names."""
+        person, log = self.recordings.participant, self.recordings.log
+        named = [person.variable if person else None, (log.matches or log.trial) if log else None]
+        return [*self.trial.columns_used, *self.release.variables, *filter(None, named)]
+
+    @model_validator(mode="after")
+    def _has_degrees_where_needed(self) -> Self:
+        needs = {
+            "[drift] cross": self.drift.cross,
+            "[fixations] method": self.fixations.method != "tracker",
+        }
+        for setting, is_set in needs.items():
+            if is_set and not self.screen.geometry.has_degrees:
+                raise ValueError(
+                    f"{setting} works in degrees, so [screen] needs width_mm and distance_mm."
+                )
+        return self

@@ -3,7 +3,7 @@
 import glob
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -84,13 +84,17 @@ def _natural_order(path: Path) -> tuple[str, str]:
     return padded, path.as_posix()
 
 
-def load_study(path: Path, model: type[S]) -> Study[S]:
-    """`path` is the folder or the settings file itself."""
+def load_study(path: Path, model: type[S], sections: Collection[str] | None = None) -> Study[S]:
+    """`path` is the folder or the settings file itself. Only `sections` are read, if given."""
     if not path.exists():
         raise InputError(f"The study {path} does not exist. Start one with `init`.")
     file = require_file(path / STUDY_FILE if path.is_dir() else path)
     try:
-        return Study(file, model.model_validate(tomllib.loads(decode(file.read_bytes(), file))))
+        given = tomllib.loads(decode(file.read_bytes(), file))
+        return Study(
+            file,
+            model.model_validate({k: v for k, v in given.items() if not sections or k in sections}),
+        )
     except tomllib.TOMLDecodeError as error:
         hint = " Put text with backslashes in 'single quotes'." if "\\" in str(error) else ""
         raise InputError(f"{file} is not valid TOML: {error}.{hint}") from error
@@ -98,9 +102,14 @@ def load_study(path: Path, model: type[S]) -> Study[S]:
         raise InputError(listed(f"{file}:", [_explain(e) for e in error.errors()])) from error
 
 
+def load_reading_settings(path: Path) -> StudySettings:
+    """The sections that say how files are read, which are the same in every dataset."""
+    return load_study(path, StudySettings, ("release", "screen", "recordings")).settings
+
+
 def _explain(error: Mapping[str, Any]) -> str:
     section, *keys = [str(part) for part in error["loc"]] or [""]
-    place = " ".join(filter(None, [section and f"[{section}]", ".".join(keys)])) or "at the top"
+    place = " ".join(filter(None, [section and f"[{section}]", ".".join(keys)])) or "settings"
     match error["type"]:
         case "missing":
             return f"{place} is missing."

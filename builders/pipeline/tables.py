@@ -1,6 +1,7 @@
 """The tables that every release has. A dataset extends the first three with its own columns."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -8,6 +9,7 @@ from builders.curation.rules import KEPT, Rule, ledger
 from builders.pipeline import columns as c
 from builders.pipeline.gather import Gathered, variable_column
 from builders.pipeline.media import Media
+from builders.pipeline.samples import sample_shards
 from builders.release.schema import Column, Table
 from builders.release.write import Rows
 
@@ -42,6 +44,8 @@ FIXATIONS = Table(
         c.DURATION,
         c.X.optional(),
         c.Y.optional(),
+        c.pixels("original_x", "`x` before any drift correction.", nullable=True),
+        c.pixels("original_y", "`y` before any drift correction.", nullable=True),
         Column("off_screen", "boolean", "The position is beyond the screen's edge.", nullable=True),
         *c.STATUS,
     ),
@@ -58,14 +62,55 @@ PARTICIPANTS = Table(
         c.count("kept_trials", "Trials kept."),
     ),
 )
+_MEASURES = (
+    Column(
+        "rate_hz",
+        "number",
+        "Measured sampling rate, leaving out missing rows.",
+        "Hz",
+        True,
+        minimum=0,
+    ),
+    c.share("data_loss", "Time with no gaze, from lost samples or missing rows."),
+    c.degrees(
+        "precision_rms_deg", "Median over fixations of the RMS distance from sample to sample."
+    ),
+    c.degrees("precision_sd_deg", "Median over fixations of the samples' standard deviation."),
+)
 QUALITY = Table(
     "quality",
-    "How good the gaze data of each trial is. What was not measured is null.",
+    "Data quality from picture onset to the response, for each trial and its whole recording. "
+    "What was not measured is null.",
     ("trial_id",),
     (
         *c.IDS_OF_ANY_TRIAL,
         Column("tracker", "string", "The eye tracker, as its file names it.", nullable=True),
         Column("eye", "string", "The eye used.", nullable=True, choices=("left", "right", "both")),
+        *_MEASURES,
+        *(
+            replace(
+                m,
+                name=f"recording_{m.name}",
+                description="The same, over all trials of the recording.",
+            )
+            for m in _MEASURES
+        ),
+        c.share(
+            "participant_data_loss",
+            "Mean data loss of this person's complete trials, practice aside.",
+        ),
+        Column(
+            "threshold_deg_s",
+            "number",
+            "The velocity that parted fixations, if they were detected here.",
+            "degrees/s",
+            True,
+        ),
+        c.degrees("drift_check_deg", "Error at the tracker's drift check before the trial."),
+        c.degrees("drift_deg", "How far gaze was from the fixation cross at picture onset."),
+        c.pixels("drift_x", "That drift, rightwards.", nullable=True),
+        c.pixels("drift_y", "That drift, downwards.", nullable=True),
+        Column("drift_corrected", "boolean", "That drift was subtracted from the trial's gaze."),
         c.degrees("validation_mean_deg", "Mean error of the latest validation before the trial."),
         c.degrees("validation_max_deg", "Worst error of that validation."),
         Column(
@@ -105,7 +150,36 @@ IMAGES = Table(
     (c.OF_STIMULUS,),
     bulky=True,
 )
-UNEXTENDED = (PARTICIPANTS, QUALITY, LEDGER, IMAGES)
+SAMPLES = Table(
+    "samples",
+    "Every gaze sample of every trial that has a picture onset. Lost gaze is null.",
+    ("trial_id", "time_ms"),
+    (
+        c.TRIAL_ID,
+        c.SPLIT.optional(),
+        c.time("time_ms", "When it was taken."),
+        c.pixels("x", "Gaze of the eye used, after any drift correction.", nullable=True),
+        c.pixels("y", "Likewise, from the top.", nullable=True),
+        *(
+            column
+            for eye in ("left", "right")
+            for column in (
+                c.pixels(f"{eye}_x", f"Gaze of the {eye} eye, as recorded.", nullable=True),
+                c.pixels(f"{eye}_y", "Likewise, from the top.", nullable=True),
+                Column(
+                    f"{eye}_pupil",
+                    "number",
+                    "Pupil size.",
+                    "mm (Tobii) or arbitrary (EyeLink)",
+                    True,
+                ),
+            )
+        ),
+    ),
+    (c.OF_TRIAL,),
+    bulky=True,
+)
+UNEXTENDED = (PARTICIPANTS, QUALITY, LEDGER, IMAGES, SAMPLES)
 
 Judged = Mapping[Table, tuple[pl.DataFrame, Sequence[Rule]]]
 """Rows that rules have marked, with those rules in order."""
@@ -126,6 +200,8 @@ def common_tables(gathered: Gathered, media: Media, judged: Judged) -> Iterator[
     yield LEDGER, pl.concat(ledger(table.name, *entry) for table, entry in judged.items())
     if settings.release.images:
         yield IMAGES, media.picture_shards()
+    if settings.release.samples:
+        yield SAMPLES, sample_shards(gathered)
 
 
 def participant_counts(trials: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,6 @@ from builders.core.progress import log
 from builders.pipeline.settings import LogSettings, StudySettings
 from builders.pipeline.study import Study
 from builders.pipeline.variables import Variables
-from builders.recordings.settings import PLACEHOLDER
 
 _MATCH = ["person", "key"]
 
@@ -48,13 +47,7 @@ def _read_log(
     study: Study[StudySettings], options: LogSettings
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A row for each entry of the log, and a row for each of its cells."""
-    trial = study.settings.trial
-    named = [
-        options.participant,
-        options.trial,
-        *(source.variable for source in trial.sources.values()),
-    ]
-    known = [*filter(None, named), *PLACEHOLDER.findall(trial.stimulus)]
+    known = [*filter(None, [options.participant, options.trial]), *study.settings.columns_used]
     entries, cells, first = [], [], 0
     for path in study.files(options.files, "[recordings] log"):
         table = study.table(path, known)

@@ -9,6 +9,7 @@ from builders.curation.rules import KEPT, Rule
 from builders.pipeline.moments import RESPONSE
 from builders.pipeline.settings import StudySettings
 from builders.pipeline.study import Study
+from builders.pipeline.trial_quality import quality_rules
 
 EXCLUSIONS_FILE = "exclusions.csv"
 
@@ -16,12 +17,13 @@ _SEEN = pl.when(KEPT).then("trial_id")
 
 
 def with_completeness(trials: pl.DataFrame, settings: StudySettings) -> pl.DataFrame:
-    """Settle `aborted`, and add `missing_marker` and `is_complete`."""
+    """Settle `aborted` and `practice`, and add `missing_marker` and `is_complete`."""
     # A recording that broke off after the response has lost nothing that matters.
     answered = (pl.col(f"{RESPONSE}_ms") <= pl.col("recorded_ms")).fill_null(False)
     needed = {name: pl.col(f"{name}_ms") for name in settings.trial.required_moments}
     needed["stimulus"] = pl.col("named_stimulus")
     return trials.with_columns(
+        practice=pl.col("practice").fill_null(False) if settings.trial.practice else False,
         aborted=pl.col("aborted").fill_null(False) | (pl.col("cut_short") & ~answered),
         missing_marker=pl.coalesce(
             pl.when(value.is_null()).then(pl.lit(name)) for name, value in needed.items()
@@ -49,12 +51,9 @@ def common_rules(settings: StudySettings) -> list[Rule]:
             "excluded_stimulus", "The stimulus itself is excluded", dropped.is_not_null(), dropped
         ),
         Rule("manual", "The researchers excluded it by hand", pl.col("excluded_by_hand")),
+        Rule("practice", "It was a practice trial", pl.col("practice")),
+        *quality_rules(settings),
     ]
-
-
-def practice_rule(settings: StudySettings) -> Rule:
-    marked = pl.col("practice") if settings.trial.practice else pl.lit(False)
-    return Rule("practice", "It was a practice trial", marked)
 
 
 def excluded_by_hand(study: Study[StudySettings], trials: pl.DataFrame) -> pl.Series:

@@ -6,7 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from builders.core.errors import some, suggestion
-from builders.core.numbers import to_numbers
+from builders.core.matching import same_name, same_value
 from builders.core.table_rows import fold
 from builders.recordings.settings import PLACEHOLDER
 
@@ -24,8 +24,7 @@ class Variables:
         return sorted(self.rows["name"].unique())
 
     def _rows_of(self, name: str) -> pl.DataFrame:
-        spellings = [known for known in self.names if fold(known) == fold(name)]
-        rows = self.rows.filter(pl.col("name").is_in(spellings))
+        rows = self.rows.filter(same_name(self.rows["name"], name))
         # Where a trial has both RT and rt, the exact spelling wins.
         return rows.sort(pl.col("name") == name, maintain_order=True)
 
@@ -38,13 +37,7 @@ class Variables:
         return set(self._rows_of(name)["recording"].unique())
 
     def equals(self, name: str, wanted: str) -> pl.Series:
-        """True, TRUE and true are the same, and so are 1, 1.0 and 1,00. Null if it has no value."""
-        text = self.text(name)
-        same_text = text.str.to_lowercase() == wanted.strip().lower()
-        number = to_numbers(pl.Series([wanted])).values[0]
-        if number is None:
-            return same_text
-        return same_text | to_numbers(text).values.eq_missing(float(number))
+        return same_value(self.text(name), wanted)
 
     def fill(self, template: str) -> pl.Series:
         """Null for a trial that lacks any of the template's variables."""

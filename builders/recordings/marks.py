@@ -4,16 +4,16 @@ import re
 
 import polars as pl
 
+from builders.recordings.bounds import matching, states_of
 from builders.recordings.recording import Recording
 from builders.recordings.settings import Moment, TrialSettings
-from builders.recordings.trials import matching
 
 MARKS = pl.Schema({"trial": pl.UInt32, "name": pl.String, "time_ms": pl.Float64})
 VARIABLES = pl.Schema({"trial": pl.UInt32, "name": pl.String, "value": pl.String})
 
 
 def find_marks(recording: Recording, settings: TrialSettings) -> pl.DataFrame:
-    """A row for each time that a moment's or flag's message or button occurs, in logged order."""
+    """A row for each time that a moment's or flag's message, button or value occurs, in logged order."""
     # A variable called "response" must not pass for the message of that name.
     messages = recording.messages.filter(~matching(recording.messages, settings.variables))
     presses = recording.buttons.filter("pressed")
@@ -23,6 +23,10 @@ def find_marks(recording: Recording, settings: TrialSettings) -> pl.DataFrame:
             rows = messages.filter(matching(messages, source.message))
         elif isinstance(source, Moment) and source.button is not None:
             rows = presses if source.button == "any" else presses.filter(button=source.button)
+        elif isinstance(source, Moment) and source.column:
+            rows = recording.states.filter(
+                states_of(recording.states, source.column, source.equals)
+            )
         else:
             continue
         found.append(rows.select("trial", pl.lit(name).alias("name"), "time_ms"))
@@ -32,8 +36,8 @@ def find_marks(recording: Recording, settings: TrialSettings) -> pl.DataFrame:
 def find_variables(recording: Recording, settings: TrialSettings) -> pl.DataFrame:
     """A row for each trial's variable. Later rows overrule earlier ones.
 
-    They come from the file's name, its trial columns, named groups in the study's patterns, and
-    messages that set a variable.
+    They come from the file's name, its trial columns, the first value of its other columns, named
+    groups in the study's patterns, and messages that set a variable.
     """
     assert recording.trials is not None
     columns = recording.trials.select("trial", file=pl.lit(recording.source.name.partition(".")[0]))
@@ -41,6 +45,10 @@ def find_variables(recording: Recording, settings: TrialSettings) -> pl.DataFram
         table.unpivot(index="trial", variable_name="name").cast(VARIABLES)
         for table in (columns, recording.trials)
     ]
+    first_values = recording.states.drop_nulls().filter(
+        pl.struct("trial", "name").is_first_distinct()
+    )
+    stated.append(first_values.select(VARIABLES.names()))
     markers = [settings.start.message, *(s.message for s in settings.sources.values())]
     naming = [re.compile(pattern) for pattern in markers if pattern and "(?P<" in pattern]
     setter = re.compile(settings.variables)

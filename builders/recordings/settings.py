@@ -41,6 +41,8 @@ class Source(Section):
 class Moment(Source):
     message: Pattern | None = None
     button: int | Literal["any"] | None = None
+    column: str | None = None
+    equals: Text | None = None
     ms: float | None = None
     variable: str | None = None
     unit: Literal["ms", "s"] = "ms"
@@ -48,7 +50,9 @@ class Moment(Source):
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
-        self.require_one_of("message", "button", "ms", "variable")
+        self.require_one_of("message", "button", "column", "ms", "variable")
+        if (self.column is None) != (self.equals is None):
+            raise ValueError("column and equals go together.")
         if self.since and self.ms is None and self.variable is None:
             raise ValueError("'from' goes only with ms or variable.")
         if self.unit != "ms" and self.variable is None:
@@ -71,11 +75,15 @@ class Flag(Source):
 
 class Boundary(Source):
     message: Pattern | None = None
+    column: str | None = None
+    equals: Text | None = None
     file: Literal[True] | None = None
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
-        self.require_one_of("message", "file")
+        self.require_one_of("message", "column", "file")
+        if self.equals is not None and self.column is None:
+            raise ValueError("equals goes only with column.")
         return self
 
 
@@ -117,8 +125,17 @@ class TrialSettings(Section):
     def sources(self) -> dict[str, Moment | Flag]:
         return {**self.moments, **self.flags}
 
+    @property
+    def columns_used(self) -> list[str]:
+        """Every variable or column that these settings name."""
+        sources = [value for _, value in self if isinstance(value, Source)]
+        named = [getattr(source, key, None) for source in sources for key in ("variable", "column")]
+        return [*PLACEHOLDER.findall(self.stimulus), *filter(None, named)]
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.end and self.end.message is None and self.end.equals is None:
+            raise ValueError("end needs a message, or a column and what it equals.")
         if not PLACEHOLDER.search(self.stimulus):
             raise ValueError(f"stimulus names no variable. Write it as '{{{self.stimulus}}}'.")
         if re.compile(self.variables).groups != 2:

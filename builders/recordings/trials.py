@@ -1,18 +1,16 @@
 """Cutting a recording into trials, after which no time is on the tracker's clock."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from builders.core.errors import InputError
 from builders.core.screen import Floats
+from builders.recordings.bounds import find_bounds
 from builders.recordings.recording import Recording
-from builders.recordings.settings import Boundary, TrialSettings
+from builders.recordings.settings import TrialSettings
 
 _TIMES = ("time_ms", "logged_ms", "start_ms", "end_ms")
-_TRIAL = pl.col("trial")
 
 
 @dataclass(frozen=True)
@@ -26,12 +24,11 @@ class Trials:
 def cut_into_trials(recording: Recording, settings: TrialSettings) -> Trials:
     if recording.trials is not None:
         return _as_laid_out(recording, recording.trials)
-    messages, opens, closes = _bounds(recording, settings)
+    bounds = find_bounds(recording, settings)
+    opens, closes = bounds.opens, bounds.closes
     blocks = _blocks_by_trial(recording.blocks, opens, closes)
     timing = _timing(recording, blocks, opens, closes)
-    if settings.end and settings.end.message:
-        ended = _first_times(messages, settings.end)["trial"].implode()
-        timing = timing.with_columns(pl.col("cut_short") | ~_TRIAL.is_in(ended))
+    timing = timing.with_columns(pl.col("cut_short") | bounds.unfinished)
     zeros = timing["clock_ms"].fill_null(pl.Series(opens)).to_numpy()
 
     def rebased(table: pl.DataFrame) -> pl.DataFrame:
@@ -40,7 +37,7 @@ def cut_into_trials(recording: Recording, settings: TrialSettings) -> Trials:
     def during(table: pl.DataFrame) -> pl.DataFrame:
         times = table[_times_of(table)[0]].to_numpy()
         trial = np.searchsorted(opens, times, side="right") - 1
-        inside = (trial >= 0) & (times <= np.append(closes, -np.inf)[trial])
+        inside = (trial >= 0) & (times < np.append(closes, -np.inf)[trial])
         return rebased(table.with_columns(trial=trial.astype(np.uint32)).filter(inside))
 
     def leading_up_to(table: pl.DataFrame) -> pl.DataFrame:
@@ -54,7 +51,8 @@ def cut_into_trials(recording: Recording, settings: TrialSettings) -> Trials:
         saccades=during(recording.saccades),
         blinks=during(recording.blinks),
         buttons=during(recording.buttons),
-        messages=rebased(messages),
+        messages=rebased(bounds.messages),
+        states=during(_restated(recording.states, zeros)),
         blocks=rebased(blocks),
         calibrations=leading_up_to(recording.calibrations),
         drift_checks=leading_up_to(recording.drift_checks),
@@ -63,42 +61,23 @@ def cut_into_trials(recording: Recording, settings: TrialSettings) -> Trials:
     return Trials(cut, timing)
 
 
-def matching(messages: pl.DataFrame, pattern: str) -> pl.Series:
-    """Which messages a user's pattern is found in. It has Python's syntax, not Polars'."""
-    search = re.compile(pattern).search
-    return messages["text"].is_in([text for text in messages["text"].unique() if search(text)])
-
-
 def _times_of(table: pl.DataFrame) -> list[str]:
     return [name for name in _TIMES if name in table.columns]
 
 
-def _bounds(recording: Recording, settings: TrialSettings) -> tuple[pl.DataFrame, Floats, Floats]:
-    """The messages with their trial, and when each trial opens and closes."""
-    if settings.start.message is None:
-        messages = recording.messages.with_columns(trial=pl.lit(0, pl.UInt32))
-        opens = np.array([-np.inf])
-    else:
-        # By row, not by time: one trial's variables and the next one's start can share a ms.
-        is_start = matching(recording.messages, settings.start.message)
-        messages = recording.messages.with_columns(trial=is_start.cum_sum())
-        messages = messages.filter(_TRIAL > 0).with_columns(_TRIAL - 1)
-        opens = recording.messages.filter(is_start)["time_ms"].to_numpy()
-    if (backwards := np.flatnonzero(np.diff(opens) < 0)).size:
-        raise InputError(
-            f"{recording.source}: the clock runs backwards at trial {backwards[0] + 2}, as when "
-            "two sessions are pasted into one file. Give each session its own file."
-        )
-    closes = np.append(opens[1:], np.inf)[: len(opens)]
-    ends = _first_times(messages, settings.end)
-    closes[ends["trial"].to_numpy()] = np.minimum(closes[ends["trial"]], ends["time_ms"])
-    return messages, opens, closes
-
-
-def _first_times(messages: pl.DataFrame, marker: Boundary | None) -> pl.DataFrame:
-    if marker is None or marker.message is None:
-        return messages.clear()
-    return messages.filter(matching(messages, marker.message)).filter(_TRIAL.is_first_distinct())
+def _restated(states: pl.DataFrame, zeros: Floats) -> pl.DataFrame:
+    """With a row for the value that each column has at each trial's first sample."""
+    if states.is_empty():
+        return states
+    wanted = pl.DataFrame({"time_ms": zeros}).join(states.select("name").unique(), how="cross")
+    in_force = wanted.sort("time_ms").join_asof(
+        states, on="time_ms", by="name", check_sortedness=False
+    )
+    return (
+        pl.concat([in_force, states])
+        .unique(["time_ms", "name"], keep="last")
+        .sort("time_ms", "name")
+    )
 
 
 def _blocks_by_trial(blocks: pl.DataFrame, opens: Floats, closes: Floats) -> pl.DataFrame:

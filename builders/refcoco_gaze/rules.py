@@ -5,10 +5,16 @@ import polars as pl
 from builders.curation.rules import KEPT, Rule, apply_rules
 from builders.gaze.areas import BOX, IN_BOX
 from builders.gaze.packs import assign_packs
-from builders.pipeline.trial_rules import common_rules, practice_rule
+from builders.pipeline.fixation_rules import (
+    AFTER_RESPONSE,
+    BEFORE_ONSET,
+    TRIAL_EXCLUDED,
+    UNPLACED,
+    with_trial,
+)
+from builders.pipeline.trial_rules import common_rules
 from builders.refcoco_gaze.settings import Settings
 
-_START, _RESPONSE = pl.col("start_ms"), pl.col("response_ms")
 _HIT = pl.col("usable") & pl.col("on_target")
 
 
@@ -38,9 +44,7 @@ def judge(
     trials: pl.DataFrame, fixations: pl.DataFrame, settings: Settings
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Mark both tables. Trials must have their box and word times."""
-    fixations = fixations.join(
-        trials.select("trial_id", "response_ms", *BOX), on="trial_id", maintain_order="left"
-    )
+    fixations = with_trial(fixations, trials, "response_ms", *BOX)
     fixations = apply_rules(fixations, _usability_rules(settings)).with_columns(
         usable=KEPT, on_target=IN_BOX
     )
@@ -49,9 +53,7 @@ def judge(
         pl.col("usable_fixations", "hits").fill_null(0)
     )
     trials = apply_rules(trials, trial_rules(settings))
-    fixations = fixations.join(
-        trials.select("trial_id", trial_reason="reason"), on="trial_id", maintain_order="left"
-    )
+    fixations = with_trial(fixations, trials, "reason")
     fixations = assign_packs(apply_rules(fixations, _outcome_rules(settings)), trials)
     trimmed = fixations.group_by("trial_id").agg(
         trimmed_fixations=(pl.col("reason") == "trimmed").sum()
@@ -66,12 +68,11 @@ def judge(
 
 def trial_rules(settings: Settings) -> list[Rule]:
     limit = settings.rules.time_limit_ms
-    delay = (_RESPONSE - pl.col("speech_end_ms")).round(3)
+    delay = (pl.col("response_ms") - pl.col("speech_end_ms")).round(3)
     late = (delay > limit).fill_null(True) if settings.trial.response else pl.lit(False)
     not_found = ~pl.col("found").fill_null(False) if settings.trial.found else pl.lit(False)
     return [
         *common_rules(settings),
-        practice_rule(settings),
         Rule(
             "timed_out", f"No response came within {limit:,g} ms of the end of speech", late, delay
         ),
@@ -91,24 +92,14 @@ def fixation_rules(settings: Settings) -> list[Rule]:
 
 def _usability_rules(settings: Settings) -> list[Rule]:
     shortest, duration = settings.rules.min_fixation_ms, pl.col("duration_ms")
-    unplaced = pl.any_horizontal(pl.col("start_ms", "x", "y").is_null())
-    return [
-        Rule("unplaced", "It has no position, or its trial no picture onset", unplaced),
-        Rule("before_onset", "It began before the picture appeared", _START < 0, _START),
-        Rule("after_response", "It began after the response", _START > _RESPONSE, _START),
-        Rule("too_short", f"It lasted under {shortest:g} ms", duration < shortest, duration),
-    ]
+    too_short = Rule("too_short", f"It lasted under {shortest:g} ms", duration < shortest, duration)
+    return [UNPLACED, BEFORE_ONSET, AFTER_RESPONSE, too_short]
 
 
 def _outcome_rules(settings: Settings) -> list[Rule]:
-    index, trial_reason = pl.col("fixation_index"), pl.col("trial_reason")
-    last_hit = pl.when(_HIT).then(index).max().over("trial_id")
-    return [
-        Rule("trial_excluded", "Its trial is excluded", trial_reason.is_not_null(), trial_reason),
-        Rule(
-            "trimmed",
-            "It follows the last fixation on the target",
-            (index > last_hit) & settings.rules.trim,
-            _START,
-        ),
-    ]
+    index = pl.col("fixation_index")
+    is_late = (index > pl.when(_HIT).then(index).max().over("trial_id")) & settings.rules.trim
+    trimmed = Rule(
+        "trimmed", "It follows the last fixation on the target", is_late, pl.col("start_ms")
+    )
+    return [TRIAL_EXCLUDED, trimmed]

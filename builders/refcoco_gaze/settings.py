@@ -99,6 +99,8 @@ def paper_values(settings: Settings) -> dict[str, Any]:
     """What the paper did, for the settings that this study uses."""
     paper: dict[str, Any] = {
         "screen": PAPER_SCREEN,
+        "fixations": {"method": "tracker"},
+        "drift": {"correct": False},
         "rules": Rules().model_dump(exclude={"max_failed_share"}),
         "trial": {
             name: asked

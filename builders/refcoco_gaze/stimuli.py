@@ -7,6 +7,7 @@ import polars as pl
 from builders.core.errors import InputError, some
 from builders.curation.rules import KEPT, Rule, apply_rules, ledger
 from builders.pipeline.dataset import Stimuli
+from builders.pipeline.decisions import DROPPED_IN_REVIEW, with_review
 from builders.pipeline.frozen import freezing, load_frozen
 from builders.pipeline.media import Media, freeze_pictures, with_releasable
 from builders.pipeline.spoken import freeze_speech
@@ -15,7 +16,6 @@ from builders.refcoco_gaze.selection import SEEN_IN_TRAINING, selection_rules
 from builders.refcoco_gaze.settings import Settings
 from builders.refcoco_gaze.sources import candidates
 from builders.speech.sound import read_sound
-from builders.stimuli.review import REVIEW_COLUMNS, REVIEW_FILE, read_review
 from builders.stimuli.word_times import WORD_COLUMNS, WORDS, read_word_times
 
 _FROZEN_SETTINGS = ("selection", "speech")
@@ -23,7 +23,7 @@ _FROZEN_SETTINGS = ("selection", "speech")
 READABILITY = ("automated_readability_index", "coleman_liau_index", "lix")
 
 _DECISIONS = [
-    Rule("review", "A reviewer dropped it", pl.col("decision") == "drop", pl.col("review_reason")),
+    DROPPED_IN_REVIEW,
     Rule(
         "no_word_times",
         "Its words could not be timed",
@@ -79,8 +79,9 @@ def load_stimuli(study: Study[Settings]) -> Stimuli:
             f"{some(untimed['stimulus_id'].sort())}. Add them, or run `prepare` to have them spoken."
         )
     speech = words.group_by("stimulus_id").agg(word_count=pl.len(), speech_end_ms=pl.last("end_ms"))
-    for facts in (speech, _review(study, stimuli)):
-        stimuli = stimuli.join(facts, on="stimulus_id", how="left", maintain_order="left")
+    stimuli = with_review(
+        stimuli.join(speech, on="stimulus_id", how="left", maintain_order="left"), study
+    )
     stimuli = with_releasable(apply_rules(stimuli, _DECISIONS))
     return Stimuli(
         stimuli, Media(stimuli, study.screen, frozen), {"words": words, "objects": objects}
@@ -115,11 +116,3 @@ def _own_words(study: Study[Settings], stimuli: pl.DataFrame, *, only_these: boo
     return read_word_times(
         study.table(name, WORD_COLUMNS), stimuli.filter(KEPT), only_these=only_these
     )
-
-
-def _review(study: Study[Settings], stimuli: pl.DataFrame) -> pl.DataFrame:
-    if not study.path(REVIEW_FILE).exists():
-        return pl.DataFrame(
-            schema=dict.fromkeys(["stimulus_id", "decision", "review_reason"], pl.String)
-        )
-    return read_review(study.table(REVIEW_FILE, REVIEW_COLUMNS), stimuli["stimulus_id"])

@@ -8,6 +8,7 @@ from builders.core.user_table import UserTable
 
 REVIEW_FILE = "review.csv"
 REVIEW_COLUMNS = ("stimulus_id", "decision", "reason")
+REVIEW = pl.Schema(dict.fromkeys(["stimulus_id", "decision", "review_reason"], pl.String))
 
 
 def read_review(table: UserTable, stimulus_ids: pl.Series) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from tests.studies import edit, setting, trial, write_asc
 
 def gathered(root):
     study = load_study(root, Settings)
-    found = gather(study, load_stimuli(study).table, PseudonymKey.from_seed(0), jobs=1)
+    found = gather(study, load_stimuli(study).table, PseudonymKey.from_seed(0), 1, root)
     assert found.problems == []
     return apply_rules(found.trials, common_rules(study.settings)), found.fixations
 

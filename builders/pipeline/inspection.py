@@ -1,0 +1,142 @@
+"""What a recording holds, for someone about to write its study.toml; and its plain tables."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from builders.core.errors import InputError
+from builders.core.files import file_stem, json_bytes, staged_folder
+from builders.core.screen import Screen
+from builders.gaze.detection.detect import detect_fixations
+from builders.gaze.eyes import choose_eyes, of_chosen_eye, wanted_eye, with_gaze
+from builders.gaze.quality import Signal, end_to_end
+from builders.recordings.bounds import matching
+from builders.recordings.marks import find_variables
+from builders.recordings.read import read_recordings
+from builders.recordings.recording import Recording
+from builders.recordings.settings import Boundary, TrialSettings
+from builders.recordings.trials import cut_into_trials
+
+Location = str | os.PathLike[str]
+
+# The tracker's own bookkeeping, and Data Viewer's drawing commands.
+_HOUSEKEEPING = (
+    r"^(!|>>>|VALIDATE|DRIFTCORRECT|RECCFG|ELCL|THRESHOLDS|CAMERA_|PUPIL_DATA|RETRACE|TRACKER_TIME"
+    r"|\w+[_ ]COORDS)"
+)
+_SHOWN_VALUES = 4
+
+
+def inspect(path: Location, screen: Screen | None = None, **options: Any) -> list[dict[str, Any]]:
+    """A summary of each recording in a file. The options are those of `read_recordings`."""
+    recordings = _read(path, screen, options)
+    return [_summary(recording, screen) for recording in recordings]
+
+
+def convert(path: Location, out: Location, screen: Screen | None = None, **options: Any) -> Path:
+    """Write each recording's tables as Parquet, into a folder of its own under `out`."""
+    recordings, target = _read(path, screen, options), Path(out)
+    with staged_folder(target) as staging:
+        if target.exists() and (target.is_file() or any(target.iterdir())):
+            raise InputError(f"{target} exists and is not empty. Name a new folder.")
+        for number, recording in enumerate(recordings, 1):
+            folder = (
+                staging / f"{number}-{file_stem(recording.label)}"
+                if len(recordings) > 1
+                else staging
+            )
+            folder.mkdir(exist_ok=True)
+            (folder / "recording.json").write_bytes(json_bytes(_identity(recording)))
+            for name, table in vars(recording).items():
+                if isinstance(table, pl.DataFrame) and table.height:
+                    table.with_columns(pl.col(pl.Enum).cast(pl.String)).write_parquet(
+                        folder / f"{name}.parquet"
+                    )
+    return target
+
+
+def _read(path: Location, screen: Screen | None, options: dict[str, Any]) -> list[Recording]:
+    options["watch"] = None
+    return read_recordings(path, screen, **options)
+
+
+def _identity(recording: Recording) -> dict[str, Any]:
+    return {
+        "label": recording.label,
+        "format": recording.format,
+        "tracker": recording.tracker,
+        "screen_px": recording.screen_px,
+        "warnings": recording.warnings,
+    }
+
+
+def _summary(recording: Recording, screen: Screen | None) -> dict[str, Any]:
+    by_trial = cut_into_trials(recording, TrialSettings())
+    whole = TrialSettings(start=Boundary(file=True))
+    trials = by_trial if by_trial.timing.height else cut_into_trials(recording, whole)
+    counted = ("samples", "fixations", "saccades", "blinks", "messages", "blocks")
+    eyes = pl.concat([recording.blocks["eye"], recording.fixations["eye"]]).drop_nulls().unique()
+    variables = find_variables(trials.recording, TrialSettings()).filter(pl.col("name") != "file")
+    return _identity(recording) | {
+        "eyes": ["left", "right"] if "both" in eyes else eyes.sort().to_list(),
+        "rates_hz": recording.blocks["rate_hz"].drop_nulls().round().unique().sort().to_list(),
+        "counts": {name: getattr(recording, name).height for name in counted},
+        "trials": by_trial.timing.height,
+        "messages": _vocabulary(recording.messages),
+        "buttons": dict(
+            recording.buttons.filter("pressed")["button"].value_counts().sort("button").rows()
+        ),
+        "variables": _values(
+            variables.filter(~pl.col("name").is_in(recording.states["name"].implode()))
+        ),
+        "columns": _values(recording.states),
+        "quality": _quality(cut_into_trials(recording, whole).recording, screen),
+    }
+
+
+def _vocabulary(messages: pl.DataFrame) -> list[dict[str, Any]]:
+    """The experiment's messages, grouped by their first word with numbers left out."""
+    own = messages.filter(~matching(messages, f"{_HOUSEKEEPING}|{TrialSettings().variables}"))
+    kind = pl.col("text").str.extract(r"^(\S*)").str.replace_all(r"\d+", "#").alias("kind")
+    kinds = own.group_by(kind, maintain_order=True).agg(count=pl.len(), example=pl.first("text"))
+    return kinds.sort("count", descending=True, maintain_order=True).to_dicts()
+
+
+def _values(rows: pl.DataFrame) -> list[dict[str, Any]]:
+    value = pl.col("value").drop_nulls()
+    return (
+        rows.group_by("name", maintain_order=True)
+        .agg(
+            distinct=value.n_unique(),
+            examples=value.unique(maintain_order=True).head(_SHOWN_VALUES),
+        )
+        .to_dicts()
+    )
+
+
+def _quality(recording: Recording, screen: Screen | None) -> dict[str, Any]:
+    """Over the whole recording. Null is not measured."""
+    eye = wanted_eye(recording, "best")
+    samples = with_gaze(recording, eye)
+    signal = Signal(samples)
+    fixations = of_chosen_eye(recording.fixations, choose_eyes(recording, eye))
+    screen = screen or Screen(1, 1)
+    if fixations.is_empty() and screen.has_degrees:
+        found = detect_fixations(end_to_end(samples, "time_ms"), samples["x"], samples["y"], screen)
+        fixations = found.with_columns(trial=0)
+    recorded = (recording.blocks["end_ms"] - recording.blocks["start_ms"]).to_numpy().sum()
+    expected = max(samples.height, recorded / signal.period if signal.period else 0)
+    measures = {
+        "measured_rate_hz": pl.Series([1000 / signal.period] if signal.period else []),
+        "data_loss": pl.Series([1 - signal.is_valid.sum() / expected] if expected else []),
+        **{values.name: values for values in signal.precision(fixations, screen)},
+        "validation_mean_deg": recording.calibrations["mean_error_deg"],
+        "validation_max_deg": recording.calibrations["max_error_deg"],
+        "drift_check_deg": recording.drift_checks["offset_deg"],
+    }
+    return {
+        name: pl.select(pl.lit(v).cast(pl.Float64).median().round(4)).item()
+        for name, v in measures.items()
+    }

@@ -1,0 +1,29 @@
+"""Samples for a release, one session at a time so that they are never all in memory."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from builders.gaze.drift import corrected
+from builders.pipeline.gather import Gathered
+from builders.pipeline.moments import from_origin
+
+
+def sample_shards(gathered: Gathered) -> Iterator[pl.DataFrame]:
+    """Of every trial that has a picture onset, in the order of the pseudonyms."""
+    placed = gathered.trials.drop_nulls("origin_ms").sort("participant_id", "session", "trial")
+    for trials in placed.partition_by("recording"):
+        file = gathered.sessions[trials["recording"][0]].samples_file
+        assert file is not None
+        facts = trials.select(
+            "trial_id",
+            "split",
+            "origin_ms",
+            "^drift_.*$",
+            trial=pl.col("trial_index").cast(pl.UInt32),
+        )
+        yield (
+            pl.read_ipc(file.read_bytes())
+            .join(facts, on="trial", maintain_order="left")
+            .with_columns(from_origin(pl.col("time_ms"), pl.col("origin_ms")), *corrected())
+        )
