@@ -96,7 +96,7 @@ def show_recordings(summaries: list[dict[str, Any]], as_json: bool) -> None:
             "screen": "{} x {} px".format(*found["screen_px"])
             if found["screen_px"]
             else "not logged",
-            "trials": _cell(found["trials"] or "none marked by TRIALID; set [trial] start"),
+            "trials": _cell(found["trials"] or "not marked by TRIALID in order; see [trial] start"),
             "rows": ", ".join(f"{count:,} {name}" for name, count in found["counts"].items()),
             "buttons": ", ".join(f"{b} ({n:,} presses)" for b, n in found["buttons"].items())
             or "none",

@@ -1,6 +1,7 @@
 """What a recording holds, for someone about to write its study.toml; and its plain tables."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +32,9 @@ _SHOWN_VALUES = 4
 
 def inspect(path: Location, screen: Screen | None = None, **options: Any) -> list[dict[str, Any]]:
     """A summary of each recording in a file. The options are those of `read_recordings`."""
-    recordings = _read(path, screen, options)
-    return [_summary(recording, screen) for recording in recordings]
+    # No position is shown, so without a screen any size will do for gaze given in fractions.
+    screen = screen or Screen(1000, 1000)
+    return [_summary(recording, screen) for recording in _read(path, screen, options)]
 
 
 def convert(path: Location, out: Location, screen: Screen | None = None, **options: Any) -> Path:
@@ -72,10 +74,13 @@ def _identity(recording: Recording) -> dict[str, Any]:
     }
 
 
-def _summary(recording: Recording, screen: Screen | None) -> dict[str, Any]:
-    by_trial = cut_into_trials(recording, TrialSettings())
-    whole = TrialSettings(start=Boundary(file=True))
-    trials = by_trial if by_trial.timing.height else cut_into_trials(recording, whole)
+def _summary(recording: Recording, screen: Screen) -> dict[str, Any]:
+    whole = cut_into_trials(recording, TrialSettings(start=Boundary(file=True)))
+    try:
+        by_trial = cut_into_trials(recording, TrialSettings())
+    except InputError as error:
+        by_trial, recording = whole, replace(recording, warnings=(*recording.warnings, str(error)))
+    trials = by_trial if by_trial.timing.height else whole
     counted = ("samples", "fixations", "saccades", "blinks", "messages", "blocks")
     eyes = pl.concat([recording.blocks["eye"], recording.fixations["eye"]]).drop_nulls().unique()
     variables = find_variables(trials.recording, TrialSettings()).filter(pl.col("name") != "file")
@@ -83,7 +88,7 @@ def _summary(recording: Recording, screen: Screen | None) -> dict[str, Any]:
         "eyes": ["left", "right"] if "both" in eyes else eyes.sort().to_list(),
         "rates_hz": recording.blocks["rate_hz"].drop_nulls().round().unique().sort().to_list(),
         "counts": {name: getattr(recording, name).height for name in counted},
-        "trials": by_trial.timing.height,
+        "trials": None if by_trial is whole else by_trial.timing.height,
         "messages": _vocabulary(recording.messages),
         "buttons": dict(
             recording.buttons.filter("pressed")["button"].value_counts().sort("button").rows()
@@ -92,7 +97,7 @@ def _summary(recording: Recording, screen: Screen | None) -> dict[str, Any]:
             variables.filter(~pl.col("name").is_in(recording.states["name"].implode()))
         ),
         "columns": _values(recording.states),
-        "quality": _quality(cut_into_trials(recording, whole).recording, screen),
+        "quality": _quality(whole.recording, screen),
     }
 
 
@@ -116,13 +121,12 @@ def _values(rows: pl.DataFrame) -> list[dict[str, Any]]:
     )
 
 
-def _quality(recording: Recording, screen: Screen | None) -> dict[str, Any]:
+def _quality(recording: Recording, screen: Screen) -> dict[str, Any]:
     """Over the whole recording. Null is not measured."""
     eye = wanted_eye(recording, "best")
     samples = with_gaze(recording, eye)
     signal = Signal(samples)
     fixations = of_chosen_eye(recording.fixations, choose_eyes(recording, eye))
-    screen = screen or Screen(1, 1)
     if fixations.is_empty() and screen.has_degrees:
         found = detect_fixations(end_to_end(samples, "time_ms"), samples["x"], samples["y"], screen)
         fixations = found.with_columns(trial=0)
