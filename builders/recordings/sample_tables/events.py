@@ -18,10 +18,10 @@ def movements(
     if not layout.movement:
         return FIXATIONS.to_frame(), SACCADES.to_frame()
     labels = map(column, (layout.movement, *layout.movement_index))
-    changes = cells.select(pl.any_horizontal(c.ne_missing(c.shift()) for c in labels)).to_series()
+    changes = cells.select(pl.any_horizontal([c.ne_missing(c.shift()) for c in labels]))[:, 0]
     first = ((samples["time_ms"].diff() > PAUSE_MS).fill_null(True) | changes).arg_true()
     last = first.shift(-1, fill_value=samples.height) - 1
-    gaze = samples.select(_either_eye(name).alias(name) for name in ("x", "y", "pupil"))
+    gaze = samples.lazy().select(_either_eye(n).alias(n) for n in ("x", "y", "pupil")).collect()
     means = {values.name: _run_means(values, first) for values in gaze}
     if layout.fixation_px:
         means |= {a: samples[f"fixation_{a}"][first].fill_null(means[a]) for a in "xy"}
@@ -70,7 +70,7 @@ def states(time_ms: pl.Series, cells: pl.DataFrame, watched: Sequence[str]) -> p
 
 def _either_eye(name: str) -> pl.Expr:
     left, right = (pl.col(f"{eye}_{name}") for eye in EYES)
-    return pl.coalesce((left + right) / 2, left, right)
+    return (left.fill_null(right) + right.fill_null(left)) * 0.5
 
 
 def _run_means(values: pl.Series, first: pl.Series) -> pl.Series:

@@ -101,7 +101,8 @@ def _recording(
     table: UserTable, values: pl.DataFrame, layout: Layout, watched: list[str], source: Source
 ) -> Recording:
     unit = clock.unit_of(values["time"].filter(values["is_sample"]).to_numpy(), layout, source)
-    values = values.with_columns(time_ms=clock.in_ms(values["time"].to_numpy(), unit))
+    time_ms = pl.Series("time_ms", clock.in_ms(values["time"].to_numpy(), unit))
+    values = values.with_columns(time_ms)
     labels = filter(None, (layout.time, layout.movement, *layout.movement_index, *watched))
     rows, cells = _in_time_order(table, values, list(dict.fromkeys(labels)))
     logged = _resolution(table, layout)
