@@ -68,7 +68,9 @@ def _samples(samples: Structs) -> pl.DataFrame:
         no_gaze = no_eye | (flags & _SAMPLE_HAS_GAZE == 0)
         columns[f"{eye}_x"] = _measure(samples["gx"][:, place], no_gaze)
         columns[f"{eye}_y"] = _measure(samples["gy"][:, place], no_gaze)
-        columns[f"{eye}_pupil"] = _measure(pupil, no_eye | (pupil == 0))
+        # As in an ASC, a half-hidden pupil that gave no position has no size either.
+        is_lost = ~no_gaze & columns[f"{eye}_x"].is_null().to_numpy()
+        columns[f"{eye}_pupil"] = _measure(pupil, no_eye | is_lost | (pupil == 0))
     return pl.DataFrame(columns)
 
 

@@ -1,5 +1,6 @@
 """Data Viewer reports: reading one, and joining those of a session by trial."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,12 +8,12 @@ import polars as pl
 
 from builders.core.errors import InputError, some
 from builders.core.numbers import to_numbers
-from builders.core.table_rows import fold
+from builders.core.table_rows import fold, is_workbook
 from builders.core.user_table import read_table
 from builders.recordings.eyelink import fixation_report, message_report, sample_report, trial_report
 from builders.recordings.eyelink.report_kinds import KNOWN_COLUMNS, SESSION, Kind, kind_of
 from builders.recordings.eyelink.report_rows import TRIAL_COLUMNS, trial_numbers
-from builders.recordings.recording import Recording
+from builders.recordings.recording import SAMPLES, Recording
 from builders.recordings.source import Source
 
 _READERS = {
@@ -22,6 +23,7 @@ _READERS = {
     "trial": trial_report.read,
 }
 _FORMATS = [f"eyelink-{kind}-report" for kind in _READERS]
+_NO_SAMPLES = pl.DataFrame(schema={**SAMPLES, "trial": pl.UInt32})
 _SAME_EXPORT = "Export every report from the same viewing session, with the same trials."
 
 
@@ -31,7 +33,22 @@ def read(source: Source, kind: Kind) -> list[Recording]:
     if table.frame.is_empty():
         raise InputError(f"{table.path} has a header but no rows. Export the report again.")
     # In a workbook, recognition saw the texts of every sheet.
-    return _READERS[kind_of(table.frame.columns) or kind](table, source)
+    found = _READERS[kind_of(table.frame.columns) or kind](table, source)
+    cut = _cut_short(source)
+    return [
+        replace(
+            r, samples=r.samples if r.samples.height else _NO_SAMPLES, warnings=r.warnings + cut
+        )
+        for r in found
+    ]
+
+
+def _cut_short(source: Source) -> tuple[str, ...]:
+    with source.path.open("rb") as file:
+        file.seek(-2, os.SEEK_END)
+        if is_workbook(source.head()) or file.read().rstrip(b"\0").endswith((b"\n", b"\r")):
+            return ()
+    return (f"{source.path.name} has no final line end, so its last row may be cut short.",)
 
 
 def join(recordings: Sequence[Recording]) -> list[Recording]:
@@ -72,7 +89,7 @@ def _joined(parts: list[Recording]) -> Recording:
         name: table
         for part in parts
         for name, table in vars(part).items()
-        if isinstance(table, pl.DataFrame) and "trial" in table.columns
+        if isinstance(table, pl.DataFrame) and table.height
     }
     warnings = tuple(warning for part in parts for warning in part.warnings)
     return replace(first, **tables | {"trials": trials}, warnings=warnings)  # type: ignore[arg-type]
