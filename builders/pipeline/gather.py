@@ -20,7 +20,7 @@ from builders.pipeline.moments import from_origin, with_moments
 from builders.pipeline.participants import duplicate_recordings, participant_labels
 from builders.pipeline.sessions import Session, read_sessions, stacked
 from builders.pipeline.settings import StudySettings
-from builders.pipeline.study import Study
+from builders.pipeline.study import Study, natural_order
 from builders.pipeline.trial_log import with_log
 from builders.pipeline.trial_quality import unmeasured_limits, with_quality
 from builders.pipeline.trial_rules import excluded_by_hand, with_completeness
@@ -141,11 +141,14 @@ def _read_all(
 def _identified(
     trials: pl.DataFrame, sessions: list[Session], labels: list[str], key: PseudonymKey
 ) -> pl.DataFrame:
+    in_order = sorted({label.casefold() for label in labels}, key=natural_order)
+    ranks = {label: rank for rank, label in enumerate(in_order)}
     people = pl.DataFrame(
         {
             "recording_name": [session.name for session in sessions],
             "label": labels,
             "participant_id": [key.pseudonym(label) for label in labels],
+            "participant_rank": [ranks[label.casefold()] for label in labels],
             "tracker": pl.Series([session.tracker for session in sessions], dtype=pl.String),
         }
     ).with_columns(session=pl.int_range(1, pl.len() + 1).over("participant_id"))

@@ -79,7 +79,7 @@ def duplicate_recordings(sessions: list[Session]) -> list[str]:
         pair for pair, count in shared.items() if count > min(map(sizes.__getitem__, pair)) / 2
     }
     return [
-        f"{sessions[a].source} and {sessions[b].source} hold the same recording "
-        f"({sessions[a].label}). Leave one out of [recordings] files."
+        f"{sessions[a].source} ({sessions[a].label}) and {sessions[b].source} ({sessions[b].label}) "
+        "hold the same recording. Leave one out."
         for a, b in sorted(pairs)
     ]

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 DATASETS = {
     "refcoco_gaze": "Gaze while a spoken expression picks out an object.",
+    "iris": "Gaze while a person asks a question about a picture.",
+    "foil_disagreement": "Gaze while a person judges whether a caption fits a picture.",
 }
 
 

@@ -73,15 +73,15 @@ class Study(Generic[S]):
                 f"{self.file}: no file in {self.root} matches {', '.join(unmatched)}. "
                 f"Put the files there, or mend {setting}."
             )
-        return sorted({path for paths in found.values() for path in paths}, key=_natural_order)
+        return sorted({path for paths in found.values() for path in paths}, key=natural_order)
 
     def has_recordings(self) -> bool:
         return any(map(self.matches, self.settings.recordings.files))
 
 
-def _natural_order(path: Path) -> tuple[str, str]:
-    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix().casefold())
-    return padded, path.as_posix()
+def natural_order(name: str | Path) -> tuple[str, str]:
+    text = str(name).replace("\\", "/")
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text.casefold()), text
 
 
 def load_study(path: Path, model: type[S], sections: Collection[str] | None = None) -> Study[S]:
