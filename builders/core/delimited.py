@@ -63,7 +63,7 @@ class Delimited:
 
     def _parse(self, places: Sequence[int], numeric: Collection[int]) -> pl.DataFrame:
         if numeric:
-            top = self._read(self._data[:MAX_LINE_BYTES].rpartition(b"\n")[0] or b" ", places)
+            top = self._read(self._data[:MAX_LINE_BYTES].rpartition(b"\n")[0] or self._data, places)
             marks = pl.concat(top[str(place)] for place in numeric).drop_nulls()
             has_comma = shows_decimal_comma(marks)
             # Anything but plain numbers with one mark is left as text, for `to_numbers` to judge.

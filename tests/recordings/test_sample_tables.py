@@ -203,3 +203,10 @@ def test_simulated_export_gives_back_what_was_planted(tmp_path):
     onsets = recording.messages.filter(text="ImageStimulusStart 007")["time_ms"].to_list()
     assert onsets == pytest.approx(recording.fixations["start_ms"][1::2].to_list(), abs=0.1)
     assert recording.samples.select(VIEWPOINT).row(0) == pytest.approx((0, 0, 600), abs=1)
+
+
+def test_a_header_with_no_line_end_is_refused(tmp_path):
+    path = tmp_path / "cut.gazedata"
+    path.write_text("Subject\tTETTime\tXGazePosLeftEye\tYGazePosLeftEye\tValidityLeftEye")
+    with pytest.raises(InputError, match="no samples"):
+        read(Source(path, Screen(100, 100)))
