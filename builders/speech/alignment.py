@@ -12,6 +12,8 @@ class Clip:
 
     audio: Path
     words: Sequence[str]
+    span_ms: tuple[float, float] | None = None
+    """The part that holds the words, if not the whole. Times still count from the file's start."""
 
 
 class WordTime(NamedTuple):

@@ -1,4 +1,4 @@
-"""The [speech] section of study.toml."""
+"""The sections of study.toml for speech that is played, and speech that is recorded."""
 
 from pathlib import PureWindowsPath
 from typing import Literal
@@ -35,3 +35,24 @@ class SpeechSettings(Section):
     def _without_folders(self, voice: str) -> str:
         """Settings reach the manifest, which holds no paths."""
         return PureWindowsPath(voice).name
+
+
+class ListeningSettings(Section):
+    """How recorded questions are found, transcribed and given word times."""
+
+    silence_ms: int = Field(1500, ge=100, le=60_000)
+    """A silence this long ends the question."""
+
+    aligner: AlignerName = "pocketsphinx"
+    """The program that finds each word's start and end."""
+
+    transcribe: bool = True
+    """Whether Whisper transcribes the questions that have no transcript in the log."""
+
+    whisper_model: str = Field("small.en", min_length=1)
+    """A Whisper model in CTranslate2's format: a size, a Hugging Face repository or a folder."""
+
+    @field_serializer("whisper_model", when_used="json")
+    def _without_folders(self, model: str) -> str:
+        """A repository looks like a relative path, so it loses its owner too."""
+        return PureWindowsPath(model).name

@@ -30,6 +30,15 @@ class Sound:
     def duration_ms(self) -> float:
         return 1000 * len(self.samples) / self.rate
 
+    @property
+    def floats(self) -> NDArray[np.float32]:
+        """The samples, between -1 and 1."""
+        return self.samples.astype(np.float32) / np.float32(_FULL_SCALE)
+
+    def between(self, start_ms: float, end_ms: float) -> Self:
+        first, last = (round(ms * self.rate / 1000) for ms in (start_ms, end_ms))
+        return type(self)(self.samples[first:last], self.rate)
+
     def at_rate(self, rate: int) -> Self:
         """Resampled, with no shift in time."""
         if rate == self.rate:

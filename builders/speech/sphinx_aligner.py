@@ -37,7 +37,9 @@ def _learn(decoder: Decoder, word: str) -> None:
 
 
 def _align_clip(decoder: Decoder, clip: Clip) -> Alignment:
-    sound = read_sound(clip.audio)
+    whole = read_sound(clip.audio)
+    start_ms, end_ms = clip.span_ms or (0, whole.duration_ms)
+    sound = whole.between(start_ms, end_ms)
     if not sound.samples.any() or not all(map(decoder.lookup_word, clip.words)):
         return None
     # The front end would carry its estimate of the noise over from the last clip.
@@ -50,8 +52,8 @@ def _align_clip(decoder: Decoder, clip: Clip) -> Alignment:
     times = [
         WordTime(
             segment.word.partition("(")[0],
-            segment.start_frame * _FRAME_MS,
-            min((segment.end_frame + 1) * _FRAME_MS, sound.duration_ms),
+            start_ms + segment.start_frame * _FRAME_MS,
+            start_ms + min((segment.end_frame + 1) * _FRAME_MS, sound.duration_ms),
         )
         for segment in decoder.seg() or []
         if not segment.word.startswith(_FILLER_MARKS)

@@ -15,9 +15,7 @@ from builders.speech.align import ALIGNERS, WORD_TIMES
 from builders.speech.alignment import Clip, WordTime
 from builders.speech.mastering import master
 from builders.speech.settings import SpeechSettings
-from builders.speech.text import in_english_letters, spoken_words
-
-MAX_CHARACTERS = 1000
+from builders.speech.text import spoken_words, why_unspeakable
 
 _CLIPS = pl.Schema(
     {
@@ -57,7 +55,7 @@ def speak_and_align(
     files: dict[str, list[Path]] = defaultdict(list)
     for name, text in texts.items():
         files[text].append(folder / f"{name}.wav")
-    utterances = {text: _Utterance(text, files[text], _why_unspeakable(text)) for text in files}
+    utterances = {text: _Utterance(text, files[text], why_unspeakable(text)) for text in files}
     if speakable := [each for each in utterances.values() if each.flag is None]:
         _speak(speakable, settings, study_root)
         _align([each for each in speakable if each.flag is None], settings)
@@ -65,14 +63,6 @@ def speak_and_align(
     if flagged := [f"{name} ({each.flag})" for name, each in by_stimulus.items() if each.flag]:
         log.warning("These stimuli have no word times: %s.", some(flagged))
     return _tables(by_stimulus)
-
-
-def _why_unspeakable(text: str) -> str | None:
-    if not text:
-        return "no_words"
-    if len(text) > MAX_CHARACTERS:
-        return "too_long"
-    return None if in_english_letters(text.split()) else "not_english_letters"
 
 
 def _speak(utterances: list[_Utterance], settings: SpeechSettings, study_root: Path) -> None:

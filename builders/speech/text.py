@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from builders.speech import numerals
 
+MAX_CHARACTERS = 1000
+
 _APOSTROPHES = dict.fromkeys("\u2018\u2019\u02bc\u00b4`", "'")
 # Decomposed, a fraction would run into the digit before it.
 _FRACTIONS = {sign: f" {sign} " for sign in "¼½¾⅓⅔"}
@@ -49,6 +51,15 @@ def spoken_words(expression: str) -> list[str]:
 def in_english_letters(words: list[str]) -> bool:
     """Whether an English voice can read the words. It would name other letters, not read them."""
     return all(word.isascii() for word in words)
+
+
+def why_unspeakable(text: str) -> str | None:
+    """The flag for spoken words that neither the voice nor the aligner can take."""
+    if not text:
+        return "no_words"
+    if len(text) > MAX_CHARACTERS:
+        return "too_long"
+    return None if in_english_letters(text.split()) else "not_english_letters"
 
 
 def _plain_letters(text: str) -> str:

@@ -1,0 +1,75 @@
+"""Machine-made transcripts, from faster-whisper."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from faster_whisper import WhisperModel, download_model
+
+from builders.core.errors import InputError
+from builders.core.files import require_file
+from builders.core.progress import log
+from builders.speech.sound import Sound
+
+_RATE = 16_000
+_MOST_THREADS = 4
+
+
+def transcribe(
+    readers: Sequence[Callable[[], Sound]], model: str, study_root: Path
+) -> Iterator[str | None]:
+    """The English text of each sound, in order, or None. A sound is read when its turn comes."""
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    whisper = _load(_folder(model, study_root), threads)
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(partial(_text, whisper), readers)
+
+
+def _text(whisper: WhisperModel, read: Callable[[], Sound]) -> str | None:
+    # With its default list of temperatures, Whisper falls back on random sampling.
+    segments, _ = whisper.transcribe(
+        read().at_rate(_RATE).floats,
+        language="en",
+        beam_size=1,
+        temperature=0,
+        without_timestamps=True,
+        condition_on_previous_text=False,
+    )
+    return " ".join(segment.text.strip() for segment in segments).strip() or None
+
+
+def _load(folder: Path, threads: int) -> WhisperModel:
+    # Without this file, faster-whisper would fetch another model's from the Hub.
+    require_file(folder / "tokenizer.json")
+    try:
+        # One thread a clip keeps the arithmetic the same on any number of cores.
+        return WhisperModel(
+            str(folder), device="cpu", compute_type="int8", cpu_threads=1, num_workers=threads
+        )
+    except Exception as error:  # The tokenizer raises plain exceptions.
+        raise InputError(
+            f"{folder} is not a Whisper model in CTranslate2's format ({error}). "
+            "Download or convert it again."
+        ) from error
+
+
+def _folder(model: str, study_root: Path) -> Path:
+    if (folder := study_root / model).is_dir():
+        return folder
+    # Even for a cached model, a plain download asks the server first.
+    with suppress(OSError, ValueError):
+        cached = Path(download_model(model, local_files_only=True))
+        if all((cached / name).exists() for name in ("model.bin", "tokenizer.json")):
+            return cached
+    log.info("Downloading the transcriber %s. This is needed only once.", model)
+    try:
+        return Path(download_model(model))
+    except Exception as error:  # The client's transports share no narrower base class.
+        raise InputError(
+            f"whisper_model '{model}' is not a folder in {study_root}, and could not be downloaded "
+            f"from the Hugging Face Hub ({type(error).__name__}). Check the name and the "
+            "connection, or give every question a transcript, or set transcribe = false."
+        ) from error
