@@ -53,6 +53,16 @@ class UserTable:
             heading = f"{self.path} has the columns {some(self.frame.columns, 12)}. It also needs:"
             raise InputError(listed(heading, missing))
 
+    def refuse_near(self, *optional: str) -> None:
+        """A misspelt optional column would otherwise pass for an absent one."""
+        others = set(self.frame.columns) - set(map(self.find, optional))
+        for name in (name for name in optional if not self.find(name)):
+            for column in sorted(other for other in others if _is_near(name, other, 1)):
+                raise InputError(
+                    f"{self.path}: the column '{column}' looks like '{name}'. Call it that, or "
+                    "something further from it."
+                )
+
     def text(self, name: str, required: bool = True) -> pl.Series:
         """A column under the given name. Unless `required`, it may have gaps or be absent."""
         if required:
@@ -151,7 +161,7 @@ def _stripped(cells: pl.DataFrame) -> pl.DataFrame:
     return cells.with_columns(pl.when(bare != "").then(bare))
 
 
-def _is_near(name: str, other: str) -> bool:
+def _is_near(name: str, other: str, slips: int = 2) -> bool:
     a, b = fold(name), fold(other)
     shared = sum(block.size for block in SequenceMatcher(None, a, b).get_matching_blocks())
-    return max(len(a), len(b)) - shared <= 2
+    return max(len(a), len(b)) - shared <= slips

@@ -1,13 +1,24 @@
 """Which eye stands for a trial, and how well it was calibrated."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
+from builders.recordings.eyelink.messages import recalibrations
 from builders.recordings.recording import Eye, Recording
 
 _EYE = pl.col("eye")
 _BOTH = pl.lit(["left", "right", "both"], pl.List(Eye))
 GAZE = ("x", "y")
+
+
+def with_voided_validations(recording: Recording) -> Recording:
+    """With a row of null errors wherever an eye was calibrated again."""
+    if recording.calibrations.is_empty():
+        return recording
+    rows = pl.concat([recalibrations(recording.messages), recording.calibrations], how="diagonal")
+    return replace(recording, calibrations=rows.sort("time_ms", maintain_order=True))
 
 
 def wanted_eye(recording: Recording, setting: str) -> str:
@@ -17,7 +28,9 @@ def wanted_eye(recording: Recording, setting: str) -> str:
 
     def rank(eye: str) -> tuple[float, float]:
         """With no validation to go by, the eye that was fixating for longer, so was lost less."""
-        errors = recording.calibrations.filter(eye=eye)["mean_error_deg"].drop_nulls().to_numpy()
+        own = recording.calibrations.filter(eye=eye)
+        in_force = np.searchsorted(own["time_ms"], recording.blocks["start_ms"], side="right") - 1
+        errors = own["mean_error_deg"][in_force[in_force >= 0]].drop_nulls().to_numpy()
         fixating = recording.fixations.filter(eye=eye)["duration_ms"].to_numpy().sum()
         return (errors.mean() if errors.size else float("inf")), -fixating
 

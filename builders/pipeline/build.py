@@ -1,5 +1,6 @@
 """A study becomes a release."""
 
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -7,12 +8,15 @@ from typing import Any
 from builders.core.errors import InputError
 from builders.core.files import sha256
 from builders.core.settings import flattened
+from builders.core.table_rows import fold
 from builders.curation.pseudonyms import PseudonymKey
 from builders.pipeline.dataset import Dataset, Stimuli
 from builders.pipeline.gather import Gathered, gather
 from builders.pipeline.study import Study
 from builders.release.folder import Release
 from builders.release.write import require_replaceable, write_release
+
+_WITHHELD = "(withheld: it names a participant)"
 
 
 def build_release(
@@ -30,15 +34,19 @@ def build_release(
         contents = dataset.assemble(study, stimuli, gathered)
         gathered.save_pseudonyms(key)
         stimuli.media.report_left_out()
-        identity = _identity(dataset, study, key) | {
+        identity = _identity(dataset, study, key, gathered) | {
             "inputs": _input_hashes(study, stimuli, gathered)
         }
         return write_release(out, identity, contents, dataset.story, dataset.checks)
 
 
-def _identity(dataset: Dataset[Any], study: Study[Any], key: PseudonymKey) -> dict[str, Any]:
+def _identity(
+    dataset: Dataset[Any], study: Study[Any], key: PseudonymKey, gathered: Gathered
+) -> dict[str, Any]:
     about = study.settings.release
     settings = study.settings.model_dump(mode="json", by_alias=True)
+    names = {*gathered.trials["label"], *(session.label for session in gathered.sessions)}
+    settings["trial"] = _without(names, settings["trial"])
     paper, ours = flattened(dataset.paper_values(study.settings)), flattened(settings)
     return {
         "dataset": dataset.name,
@@ -49,6 +57,21 @@ def _identity(dataset: Dataset[Any], study: Study[Any], key: PseudonymKey) -> di
         "settings": settings,
         "departures": {key: value for key, value in paper.items() if ours.get(key) != value},
     }
+
+
+def _without(names: set[str], setting: Any) -> Any:
+    """A marker can name a person, as in marking a pilot's trials as practice."""
+    if isinstance(setting, dict):
+        if fold(setting.get("variable") or "") in ("participant", "file"):
+            return _WITHHELD
+        return {key: _without(names, value) for key, value in setting.items()}
+    # A label that is a short number says nothing, and would match every "1".
+    telling = (name for name in names if len(name) > 2)
+    if isinstance(setting, str) and any(
+        re.search(rf"(?i)\b{re.escape(n)}\b", setting) for n in telling
+    ):
+        return _WITHHELD
+    return setting
 
 
 def _input_hashes(study: Study[Any], stimuli: Stimuli, gathered: Gathered) -> dict[str, Any]:

@@ -14,6 +14,13 @@ from builders.recordings.settings import PLACEHOLDER, Flag, Moment
 
 # A recording can rightly have no trial of these kinds.
 _OCCASIONAL_FLAGS = ("aborted", "practice", "failed_fixation_check")
+_FEW_TRIALS = 10
+_SETTING_BEHIND = {
+    "aborted": "[trial] aborted and end",
+    "missing_marker": "the markers in [trial]",
+    "unknown_stimulus": "[trial] stimulus",
+    "repeated_stimulus": "[recordings] participant and [rules] allow_repeats",
+}
 
 
 def diagnose(
@@ -41,6 +48,7 @@ def diagnose(
     return [
         *(f"{some(names, 3)}: {problem}" for problem, names in affected.items()),
         *_variable_problems(settings, variables),
+        *_silent_flags(settings, sessions),
     ]
 
 
@@ -127,6 +135,31 @@ def _variable_problems(settings: StudySettings, variables: Variables) -> Iterato
                 yield never + hint
             else:
                 log.warning(never)
+
+
+def _silent_flags(settings: StudySettings, sessions: Sequence[Session]) -> Iterator[str]:
+    defaults = type(settings.trial)().flags
+    for name, flag in settings.trial.flags.items():
+        is_own = flag.message and name in _OCCASIONAL_FLAGS and flag != defaults.get(name)
+        if is_own and not any(name in session.marks["name"] for session in sessions):
+            never = f"[trial] {name} = {flag.describe()} never occurs."
+            words = {word for session in sessions for word in session.vocabulary}
+            if hint := suggestion(flag.message or "", sorted(words)):
+                yield never + hint
+            else:
+                log.warning(never)
+
+
+def mostly_unusable(trials: pl.DataFrame, settings: StudySettings) -> Iterator[str]:
+    """Each of these befalls a few trials of any study. Befalling most, it is a wrong setting."""
+    lost = trials.filter(pl.col("reason").is_in(list(_SETTING_BEHIND)))["reason"]
+    if len(lost) > max(_FEW_TRIALS, max(settings.rules.max_failed_share, 0.5) * trials.height):
+        counts = lost.value_counts().sort("count", "reason", descending=True).rows()
+        yield (
+            f"{len(lost):,} of {trials.height:,} trials are excluded before their gaze is looked at: "
+            f"{some(f'{n:,} {reason}' for reason, n in counts)}. Check {_SETTING_BEHIND[counts[0][0]]}. "
+            "If that is meant, as with many filler trials, raise [rules] max_failed_share."
+        )
 
 
 def implausible_responses(trials: pl.DataFrame, settings: StudySettings) -> Iterator[str]:

@@ -58,7 +58,7 @@ class Freezer:
 
         So neither a second run nor a library upgrade alters what participants have met.
         """
-        self.recipes[name] = hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()
+        self.recipes[name] = _digest(ingredients)
         (self.root / name).parent.mkdir(exist_ok=True)
         if not self.previous or self.previous.record["recipes"].get(name) != self.recipes[name]:
             return False
@@ -144,18 +144,29 @@ def _recipe_of_study(study: Study[StudySettings], sections: Sequence[str]) -> di
 
 
 def _shown(stimuli: pl.DataFrame) -> dict[str, str]:
-    """The split of each stimulus that participants can meet."""
-    return dict(stimuli.filter(status="kept").select("stimulus_id", "split").iter_rows())
+    """For each stimulus that participants can meet, a hash of its text, its box and its split."""
+    facts = stimuli.filter(status="kept").select(
+        "stimulus_id", "^(split|expression|caption|box_.*)$"
+    )
+    return {id_: _digest(row) for id_, *row in facts.iter_rows()}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
 def _require_unchanged(previous: Frozen, record: dict[str, Any]) -> None:
     was, now = previous.record, record
     dropped = [id_ for id_ in was["shown"] if id_ not in now["shown"]]
-    moved = [id_ for id_, split in was["shown"].items() if now["shown"].get(id_, split) != split]
+    moved = [id_ for id_, facts in was["shown"].items() if now["shown"].get(id_, facts) != facts]
     altered = [
         n for n, d in was["files"].items() if n.startswith(_MEDIA) and now["files"].get(n) != d
     ]
-    effects = {"drop stimuli": dropped, "move to another split": moved, "change": altered}
+    effects = {
+        "drop stimuli": dropped,
+        "change the text, box or split of": moved,
+        "change": altered,
+    }
     if problems := [f"{effect} {some(names)}" for effect, names in effects.items() if names]:
         heading = (
             f"Recordings exist, so the stimuli in {previous.root} must stay as they are. Undo the "

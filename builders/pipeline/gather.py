@@ -1,7 +1,6 @@
 """From a study's recordings to one table of trials and one of fixations."""
 
 import os
-import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -11,21 +10,26 @@ import polars as pl
 
 from builders.core.errors import CheckFailed, InputError, listed, some
 from builders.core.progress import log, track
-from builders.core.sheets import write_sheet
+from builders.core.sheets import unguarded, write_sheet
+from builders.core.user_table import read_table
 from builders.curation.pseudonyms import LOOKUP_FILE, PseudonymKey
 from builders.gaze.areas import off_screen
 from builders.gaze.drift import corrected
-from builders.pipeline.diagnosis import diagnose, implausible_responses
+from builders.pipeline.diagnosis import diagnose, implausible_responses, mostly_unusable
 from builders.pipeline.moments import from_origin, with_moments
 from builders.pipeline.participants import duplicate_recordings, participant_labels
 from builders.pipeline.sessions import Session, read_sessions, stacked
-from builders.pipeline.settings import StudySettings
+from builders.pipeline.settings import StudySettings, variable_column
 from builders.pipeline.study import Study, natural_order
 from builders.pipeline.trial_log import with_log
 from builders.pipeline.trial_quality import unmeasured_limits, with_quality
 from builders.pipeline.trial_rules import excluded_by_hand, with_completeness
 from builders.pipeline.variables import Variables
 from builders.recordings.read import reading_units
+
+# By date where all of a person's files state one, and otherwise, or on a tie, by file name.
+_BEGAN = pl.col("began")
+_SESSION_ORDER = pl.when(_BEGAN.has_nulls()).then(0).otherwise(_BEGAN.dt.epoch().fill_null(0))
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,14 @@ class Gathered:
 
     def stop_if_wrong(self, trials: pl.DataFrame, doubts: list[str]) -> None:
         """Stop with every problem at once. `doubts` arise from the dataset's own rules."""
-        doubts = [*implausible_responses(self.trials, self.study.settings), *doubts]
+        settings = self.study.settings
+        doubts = [
+            *implausible_responses(trials, settings),
+            *mostly_unusable(trials, settings),
+            *doubts,
+        ]
+        if repeats := trials.filter(reason="repeated_stimulus").height:
+            log.warning("%d trials repeat a stimulus that the person had seen.", repeats)
         if not (self.problems or doubts) and not trials["reason"].has_nulls():
             reasons = trials["reason"].value_counts().sort("count", "reason", descending=True)
             doubts = [f"No trial is kept: {some(f'{n:,} {r}' for r, n in reasons.iter_rows())}."]
@@ -54,9 +65,20 @@ class Gathered:
             raise error(_cannot_build(self.study, self.problems + doubts))
 
     def save_pseudonyms(self, key: PseudonymKey) -> None:
+        """Rows are only ever added, since earlier releases may hold people who are gone now."""
         key.save(self.study.root)
+        path = self.study.root / LOOKUP_FILE
         people = self.trials.select("label", "participant_id").unique().sort("label")
-        write_sheet(self.study.root / LOOKUP_FILE, people)
+        if path.exists():
+            known = read_table(path, people.columns)
+            people = people.filter(
+                ~pl.col("participant_id").is_in(known.text("participant_id").implode())
+            )
+            if people.height:
+                kept = known.frame.select(unguarded(pl.all()))
+                write_sheet(path, pl.concat([kept, people], how="diagonal"))
+        else:
+            write_sheet(path, people)
 
 
 def gather(
@@ -98,8 +120,10 @@ def _trials(
     )
     own = trials.select("trial", name=pl.lit("participant"), value="label", recording="recording")
     variables = Variables(pl.concat([own, stacked(sessions, "variables")]), trials.height)
+    trials = trials.with_columns(unlogged=False)
     if settings.recordings.log:
-        variables = with_log(variables, trials, study, settings.recordings.log)
+        variables, unlogged = with_log(variables, trials, study, settings.recordings.log)
+        trials = trials.with_columns(unlogged=unlogged)
     trials = with_moments(trials, stacked(sessions, "marks"), variables, settings.trial)
     trials = _with_stimuli(trials, variables.fill(settings.trial.stimulus), stimuli)
     listed_variables = (
@@ -108,10 +132,6 @@ def _trials(
     return with_completeness(trials, settings).with_columns(
         *listed_variables, excluded_by_hand=excluded_by_hand(study, trials)
     ), variables
-
-
-def variable_column(name: str) -> str:
-    return "variable_" + re.sub(r"\W+", "_", name).lower()
 
 
 def _cannot_build(study: Study[StudySettings], problems: list[str]) -> str:
@@ -149,9 +169,10 @@ def _identified(
             "label": labels,
             "participant_id": [key.pseudonym(label) for label in labels],
             "participant_rank": [ranks[label.casefold()] for label in labels],
+            "began": pl.Series([session.began for session in sessions], dtype=pl.Datetime),
             "tracker": pl.Series([session.tracker for session in sessions], dtype=pl.String),
         }
-    ).with_columns(session=pl.int_range(1, pl.len() + 1).over("participant_id"))
+    ).with_columns(session=_SESSION_ORDER.rank("ordinal").over("participant_id"))
     index = pl.int_range(pl.len()).over("recording")
     return trials.hstack(people[trials["recording"]]).with_columns(
         trial_index=index,

@@ -1,6 +1,7 @@
 """The lab's own name for the person in a recording."""
 
 import re
+from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -44,8 +45,9 @@ def participant_label(
 
 def _by_pattern(study: Study[StudySettings], path: Path, label: str, pattern: str) -> list[str]:
     folders = path.relative_to(study.root) if path.is_relative_to(study.root) else path
-    for text in (label, path.name, folders.as_posix()):
-        if match := re.search(pattern, text, re.IGNORECASE):
+    # The exact case first, or P\d+ would find p1 in exp1.asc before it came to the folder P01.
+    for case, text in product((re.NOFLAG, re.IGNORECASE), (label, path.name, folders.as_posix())):
+        if match := re.search(pattern, text, case):
             name = match.groupdict().get("participant") or match[min(match.re.groups, 1)]
             return [name] if name else []
     return []

@@ -70,15 +70,20 @@ def _first_mark(marks: pl.DataFrame, trial_count: int, after: pl.Series | None) 
 def _delay(name: str, moment: Moment, variables: Variables, trials: pl.DataFrame) -> pl.Series:
     if moment.variable is None:
         return pl.repeat(moment.ms, trials.height, dtype=pl.Float64, eager=True)
-    values = numbers_of(moment.variable, variables, trials) * (1000 if moment.unit == "s" else 1)
+    in_seconds = moment.unit == "s"
+    values = numbers_of(moment.variable, variables, trials, is_small=in_seconds)
+    values *= 1000 if in_seconds else 1
     happened = values > 0 if name == RESPONSE else values >= 0
     return pl.select(pl.when(happened).then(values)).to_series()
 
 
-def numbers_of(variable: str, variables: Variables, trials: pl.DataFrame) -> pl.Series:
-    """A variable as numbers. A value that is no number is an error, never a gap."""
+def numbers_of(
+    variable: str, variables: Variables, trials: pl.DataFrame, *, is_small: bool = False
+) -> pl.Series:
+    """A variable as numbers; one that `is_small` is never thousands. No bad value becomes a gap."""
     text = variables.text(variable).str.replace(_NO_VALUE, "")
-    values, is_bad = to_numbers(text)
+    # Among decimal commas, 1.300 may be thousands.
+    values, is_bad = to_numbers(text, beside=None if is_small else variables.rows.select("value"))
     if is_bad.any():
         row = is_bad.arg_true()[0]
         place = f"{trials['recording_name'][row]}, trial {trials['trial_index'][row] + 1}"

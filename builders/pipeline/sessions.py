@@ -5,6 +5,7 @@ No threshold of a rule is used here, and what comes out is small.
 
 import uuid
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,14 @@ import polars as pl
 from builders.core.errors import InputError
 from builders.core.files import sha256
 from builders.core.user_table import read_table
-from builders.gaze.eyes import choose_eyes, of_chosen_eye, wanted_eye, with_accuracy, with_gaze
+from builders.gaze.eyes import (
+    choose_eyes,
+    of_chosen_eye,
+    wanted_eye,
+    with_accuracy,
+    with_gaze,
+    with_voided_validations,
+)
 from builders.gaze.quality import Signal
 from builders.gaze.redetect import with_detected_fixations
 from builders.pipeline.labels import participant_label
@@ -22,7 +30,8 @@ from builders.pipeline.settings import StudySettings
 from builders.pipeline.study import Study
 from builders.recordings.marks import find_marks, find_variables
 from builders.recordings.read import read_recordings
-from builders.recordings.recording import SAMPLES, Recording
+from builders.recordings.recording import SAMPLES, Recording, file_name_alone
+from builders.recordings.settings import TrialSettings
 from builders.recordings.side_table import with_side_messages
 from builders.recordings.trials import cut_into_trials
 
@@ -38,6 +47,7 @@ class Session:
     label: str
     screen_px: tuple[int, int] | None
     tracker: str | None
+    began: datetime | None
     vocabulary: list[str]
     """Its commonest messages, to suggest when a marker is not found."""
     warnings: tuple[str, ...]
@@ -88,10 +98,12 @@ def _session(
 ) -> Session:
     settings = study.settings
     if side := settings.recordings.messages:
-        name = side.file.replace("{file}", whole.source.name.partition(".")[0])
+        name = side.file.replace("{file}", file_name_alone(whole.source))
         path = study.path(name.replace("{label}", whole.label))
         table = read_table(path, [side.time, side.text], encoding=settings.recordings.encoding)
         whole, hashes = with_side_messages(whole, table, side), [*hashes, sha256(path)]
+    _require_cuttable(whole, settings)
+    whole = with_voided_validations(whole)
     eye = wanted_eye(whole, settings.recordings.eye)
     whole, threshold = _with_fixations(replace(whole, samples=with_gaze(whole, eye)), eye, study)
     cut = cut_into_trials(whole, settings.trial)
@@ -113,6 +125,7 @@ def _session(
         recording.label,
         recording.screen_px,
         recording.tracker,
+        recording.began,
         _vocabulary(whole),
         recording.warnings,
         trials.with_columns(
@@ -124,6 +137,20 @@ def _session(
         signal.valid_stretches(),
         samples_file,
     )
+
+
+def _require_cuttable(recording: Recording, settings: StudySettings) -> None:
+    if recording.trials is None:
+        if not recording.samples["time_ms"].is_sorted():
+            raise InputError(
+                f"{recording.source}: its sample times run backwards. {' '.join(recording.warnings)} "
+                "Give each session its own file."
+            )
+    elif settings.trial.end or settings.trial.start != TrialSettings().start:
+        raise InputError(
+            f"{recording.source} is a report, which has its own trials. Remove [trial] start and "
+            "end; [recordings] trial_key names the columns that tell its trials apart."
+        )
 
 
 def _with_fixations(

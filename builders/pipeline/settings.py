@@ -3,9 +3,10 @@
 A field with `exclude=True` may name a file or a person, so it never reaches a manifest.
 """
 
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from builders.core.screen import Screen
 from builders.core.settings import Section
@@ -17,7 +18,19 @@ from builders.recordings.side_table import SideTable
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
-FolderName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=96)]
+
+
+def variable_column(name: str) -> str:
+    return "variable_" + re.sub(r"\W+", "_", name).lower()
+
+
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]{0,95}", name):
+        raise ValueError(f"'{name}' names a folder, so use only letters, digits, dots and hyphens.")
+    return name
+
+
+FolderName = Annotated[str, AfterValidator(_folder_name)]
 
 
 class ReleaseSettings(Section):
@@ -38,6 +51,12 @@ class ReleaseSettings(Section):
     """Release every gaze sample too."""
     variables: Names = ()
     """Trial variables to release. No others are."""
+
+    @model_validator(mode="after")
+    def _names_each_variable_once(self) -> Self:
+        if len(set(map(variable_column, self.variables))) < len(self.variables):
+            raise ValueError("two variables differ only in case or punctuation. List one of them.")
+        return self
 
 
 class ScreenSettings(Section):
@@ -99,7 +118,7 @@ class LogSettings(Section):
 class RecordingsSettings(Section):
     """The eye tracker's files."""
 
-    files: Names = Field(("recordings/*",), exclude=True)
+    files: Names = Field(("recordings/**/*",), exclude=True)
     """Patterns, in any letter case; ** also searches folders below."""
     participant: ParticipantSource | None = Field(None, exclude=True)
     """Whose recording it is: { pattern = }, { variable = } or { table = }. By default, its label."""

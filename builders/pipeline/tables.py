@@ -7,9 +7,10 @@ import polars as pl
 
 from builders.curation.rules import KEPT, Rule, ledger
 from builders.pipeline import columns as c
-from builders.pipeline.gather import Gathered, variable_column
+from builders.pipeline.gather import Gathered
 from builders.pipeline.media import Media
 from builders.pipeline.samples import sample_shards
+from builders.pipeline.settings import variable_column
 from builders.release.schema import Column, Table
 from builders.release.write import Rows
 

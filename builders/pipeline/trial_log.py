@@ -3,7 +3,6 @@
 import polars as pl
 
 from builders.core.errors import InputError, listed, some
-from builders.core.progress import log
 from builders.pipeline.settings import LogSettings, StudySettings
 from builders.pipeline.study import Study
 from builders.pipeline.variables import Variables
@@ -13,10 +12,11 @@ _MATCH = ["person", "key"]
 
 def with_log(
     variables: Variables, trials: pl.DataFrame, study: Study[StudySettings], options: LogSettings
-) -> Variables:
-    """Rows are matched within each person: by the `trial` column, or else in order.
+) -> tuple[Variables, pl.Series]:
+    """The variables, and which trials have no row in the log.
 
-    Where both have a variable, the recording's value stands.
+    Rows are matched within each person: by the `trial` column, or else in order. Where both have
+    a variable, the recording's value stands.
     """
     entries, cells = _read_log(study, options)
     matched_by = options.matches or options.trial
@@ -29,18 +29,22 @@ def with_log(
         "trial",
         "recording",
         person=pl.col("label").str.to_lowercase(),
-        key=pl.lit(variables.text(matched_by) if matched_by else "").str.to_lowercase(),
+        key=_plain(pl.lit(variables.text(matched_by) if matched_by else "")),
     )
     _require_same_counts(recorded, entries, study)
     occurrence = pl.int_range(pl.len()).over(_MATCH).alias("occurrence")
     pairs = recorded.with_columns(occurrence).join(
         entries.with_columns(occurrence), on=[*_MATCH, "occurrence"]
     )
-    if unlogged := recorded.height - pairs.height:
-        log.warning("%d recorded trials have no row in the log.", unlogged)
     logged = Variables(cells.join(pairs, on="entry").select(variables.rows.columns), trials.height)
     _require_same_stimuli(variables, logged, trials, study)
-    return Variables(pl.concat([logged.rows, variables.rows]), trials.height)
+    unlogged = ~trials["trial"].is_in(pairs["trial"].implode())
+    return Variables(pl.concat([logged.rows, variables.rows]), trials.height), unlogged
+
+
+def _plain(key: pl.Expr) -> pl.Expr:
+    """7, 07 and 7.0 are one trial."""
+    return key.str.to_lowercase().str.replace(r"^0*(\d+)([.,]0*)?$", "$1")
 
 
 def _read_log(
@@ -57,7 +61,9 @@ def _read_log(
         table.require(*filter(None, [options.trial]))
         key = table.text(options.trial, required=False) if options.trial else ""
         rows = pl.DataFrame({"entry": numbers}).with_columns(person=pl.lit(person), key=pl.lit(key))
-        entries.append(rows.with_columns(pl.col(_MATCH).str.to_lowercase()))
+        entries.append(
+            rows.with_columns(pl.col("person").str.to_lowercase(), _plain(pl.col("key")))
+        )
         cells += [
             rows.select("entry", name=pl.lit(column.name), value=column.replace(".", None))
             for column in table.frame
@@ -80,6 +86,18 @@ def _require_same_counts(
         .sort(_MATCH)
         .iter_rows()
     ]
+    keyed = [rows.drop_nulls("key") for rows in (recorded, entries)]
+    only_recorded, only_logged = (
+        one.join(other, on=_MATCH, how="anti", maintain_order="left").group_by("person").agg("key")
+        for one, other in (keyed, keyed[::-1])
+    )
+    # Both at once is how numbering from 0 against numbering from 1 looks.
+    problems += [
+        f"For {person}, only the recording has trial {some(ours, 3)}, and only the log {some(theirs, 3)}."
+        for person, ours, theirs in only_recorded.join(only_logged, on="person")
+        .sort("person")
+        .iter_rows()
+    ]
     if absent := sorted(set(recorded["person"]) - set(entries["person"])):
         problems.append(
             f"It has no rows for {some(absent)}; it names {some(sorted(set(entries['person'])))}."
@@ -87,7 +105,7 @@ def _require_same_counts(
     if problems:
         heading = (
             f"{study.file}: the log does not fit the recordings. In [recordings] log, name its "
-            "`participant` column, and a `trial` column that tells that person's trials apart."
+            "`participant` column, and a `trial` column that numbers trials as the recording does."
         )
         raise InputError(listed(heading, problems))
 

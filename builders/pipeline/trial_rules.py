@@ -20,7 +20,8 @@ def with_completeness(trials: pl.DataFrame, settings: StudySettings) -> pl.DataF
     """Settle `aborted` and `practice`, and add `missing_marker` and `is_complete`."""
     # A recording that broke off after the response has lost nothing that matters.
     answered = (pl.col(f"{RESPONSE}_ms") <= pl.col("recorded_ms")).fill_null(False)
-    needed = {name: pl.col(f"{name}_ms") for name in settings.trial.required_moments}
+    needed = {"log": pl.when(~pl.col("unlogged")).then(True).otherwise(None)}
+    needed |= {name: pl.col(f"{name}_ms") for name in settings.trial.required_moments}
     needed["stimulus"] = pl.col("named_stimulus")
     return trials.with_columns(
         practice=pl.col("practice").fill_null(False) if settings.trial.practice else False,
@@ -32,8 +33,12 @@ def with_completeness(trials: pl.DataFrame, settings: StudySettings) -> pl.DataF
 
 
 def common_rules(settings: StudySettings) -> list[Rule]:
-    """Trials must be in the order in which they were run."""
-    first_seen = _SEEN.drop_nulls().first().over("participant_id", "stimulus_id")
+    first_seen = (
+        _SEEN.sort_by("session", "trial_index")
+        .drop_nulls()
+        .first()
+        .over("participant_id", "stimulus_id")
+    )
     marker, dropped = pl.col("missing_marker"), pl.col("stimulus_reason")
     return [
         Rule("aborted", "The trial was broken off", pl.col("aborted")),

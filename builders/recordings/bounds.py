@@ -62,7 +62,10 @@ def find_bounds(recording: Recording, settings: TrialSettings) -> Bounds:
         ends = ends.filter(_TRIAL.is_first_distinct())
         ended = ends["trial"].to_numpy()
         closes[ended] = np.minimum(closes[ended], ends["time_ms"])
-        unfinished = ~np.isin(np.arange(len(opens)), ended)
+        response = settings.moments.get("response")
+        # Where the response ends the trial, one with neither has timed out.
+        if not (response and response.describe() == end.describe()):
+            unfinished = ~np.isin(np.arange(len(opens)), ended)
     return Bounds(opens, closes, messages, pl.Series(unfinished, dtype=pl.Boolean))
 
 

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from builders.recordings.bounds import matching, states_of
-from builders.recordings.recording import Recording
+from builders.recordings.recording import Recording, file_name_alone
 from builders.recordings.settings import Moment, TrialSettings
 
 MARKS = pl.Schema({"trial": pl.UInt32, "name": pl.String, "time_ms": pl.Float64})
@@ -40,7 +40,7 @@ def find_variables(recording: Recording, settings: TrialSettings) -> pl.DataFram
     groups in the study's patterns, and messages that set a variable.
     """
     assert recording.trials is not None
-    columns = recording.trials.select("trial", file=pl.lit(recording.source.name.partition(".")[0]))
+    columns = recording.trials.select("trial", file=pl.lit(file_name_alone(recording.source)))
     stated = [
         table.unpivot(index="trial", variable_name="name").cast(VARIABLES)
         for table in (columns, recording.trials)

@@ -1,6 +1,7 @@
 """One session of one person, in the same shape whichever vendor wrote it."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -83,5 +84,12 @@ class Recording:
     screen_px: tuple[int, int] | None = None
     """Width and height, if the file logs them."""
     tracker: str | None = None
+    began: datetime | None = None
+    """When it was recorded, if the file says. It orders sessions, and is never released."""
     warnings: tuple[str, ...] = ()
     """What was incomplete or left unread."""
+
+
+def file_name_alone(path: Path) -> str:
+    """Without its extension, or without both of .asc.gz."""
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem

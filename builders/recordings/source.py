@@ -12,6 +12,7 @@ from typing import Literal
 from builders.core.errors import InputError
 from builders.core.screen import Screen
 from builders.recordings.column_map import ColumnMap, TimeUnit
+from builders.recordings.recording import file_name_alone
 
 MAX_LINE_BYTES = 1 << 20
 MAX_PACKING = 100  # Recordings pack 5 to 10 times.
@@ -34,9 +35,7 @@ class Source:
 
     @property
     def name(self) -> str:
-        """The file's name without its extension, or without both of .asc.gz."""
-        packed = self.path.suffix.lower() == ".gz"
-        return Path(self.path.stem).stem if packed else self.path.stem
+        return file_name_alone(self.path)
 
     def error(self, line: int, message: str) -> InputError:
         return InputError(f"{self.path}, line {line}: {message}")

@@ -22,6 +22,7 @@ from builders.refcoco_gaze.stimuli import stimulus_rules
 from builders.release.write import Contents
 
 _LISTS = ["x", "y", "start_ms", "duration_ms"]
+_FRAME_MS = 20  # Audio that is meant to start with the picture can lead it by a frame.
 
 
 def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Contents:
@@ -63,6 +64,20 @@ def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Co
 
 def _doubts(trials: pl.DataFrame, settings: Settings) -> Iterator[str]:
     rules, limit = trial_rules(settings), settings.rules.max_failed_share
+    timed = trials.drop_nulls("audio_onset_ms")
+    first_word = timed["word_start_ms"].list.first()
+    backwards = {
+        "the response comes before the first word": timed["response_ms"] < first_word,
+        "the audio starts before the picture (if that is the design, set [rules] allow_early_audio)": (
+            (timed["audio_onset_ms"] < -_FRAME_MS) & (not settings.rules.allow_early_audio)
+        ),
+    }
+    for what, happens in backwards.items():
+        if happens.sum() > limit * timed.height:
+            yield (
+                f"In {happens.sum():,} of {timed.height:,} trials, {what}. Check image_onset, "
+                "audio_onset and response in [trial], and which moment each counts from."
+            )
     response = settings.trial.response
     timing = (
         f"[trial] response = {response.describe()} and which moment it counts from, "

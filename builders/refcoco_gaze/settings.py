@@ -67,6 +67,8 @@ class Rules(shared.RulesSettings):
     min_fixation_ms: float = Field(60, ge=0)
     time_limit_ms: Positive = 5000
     """For the response, from the end of speech."""
+    allow_early_audio: bool = False
+    """Accept a design in which the audio starts before the picture."""
     trim: bool = True
     """End each scanpath at its last fixation on the target."""
 

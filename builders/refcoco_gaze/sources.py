@@ -52,6 +52,7 @@ def _from_refcoco(study: Study[Settings], root: Path) -> tuple[pl.DataFrame, pl.
 
 def _from_table(study: Study[Settings], table: UserTable) -> pl.DataFrame:
     where, screen = study.settings.stimuli, study.screen
+    table.refuse_near("category", "audio")
     targets = table.select(
         {"expression": pl.String} | dict.fromkeys(BOX, pl.Float64), {"category": pl.String}
     )

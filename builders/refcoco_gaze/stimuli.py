@@ -8,7 +8,7 @@ from builders.core.errors import InputError, some
 from builders.curation.rules import KEPT, Rule, apply_rules, ledger
 from builders.pipeline.dataset import Stimuli
 from builders.pipeline.decisions import DROPPED_IN_REVIEW, with_review
-from builders.pipeline.frozen import freezing, load_frozen
+from builders.pipeline.frozen import Frozen, freezing, load_frozen
 from builders.pipeline.media import Media, freeze_pictures, with_releasable
 from builders.pipeline.spoken import freeze_speech
 from builders.pipeline.study import Study
@@ -42,15 +42,9 @@ def stimulus_rules(settings: Settings) -> list[Rule]:
 def prepare(study: Study[Settings]) -> pl.DataFrame:
     stimuli, objects = candidates(study)
     settings = study.settings
-    audible = stimuli.filter(KEPT)
-    if settings.stimuli.table:
-        # Times given for the lab's own audio would not fit a voice of ours.
-        timed = _own_words(study, stimuli, only_these=False)["stimulus_id"].implode()
-        audible = audible.filter(
-            pl.col("audio_path").is_not_null() | ~pl.col("stimulus_id").is_in(timed)
-        )
     with freezing(study, _FROZEN_SETTINGS) as freezer:
         freeze_pictures(freezer, stimuli, study.screen, upright=bool(settings.stimuli.table))
+        audible = _needing_audio(study, stimuli, freezer.previous)
         clips, words = freeze_speech(freezer, audible, settings.speech, study.root)
         stimuli = _with_readability(stimuli).join(
             clips, on="stimulus_id", how="left", maintain_order="left"
@@ -59,6 +53,19 @@ def prepare(study: Study[Settings]) -> pl.DataFrame:
         freezer.add_table("words", words)
         freezer.add_table("objects", objects)
     return ledger("stimuli", load_stimuli(study).table, stimulus_rules(settings))
+
+
+def _needing_audio(
+    study: Study[Settings], stimuli: pl.DataFrame, previous: Frozen | None
+) -> pl.DataFrame:
+    """Times given for audio that the lab keeps elsewhere would not fit a voice of ours."""
+    kept = stimuli.filter(KEPT)
+    if study.settings.stimuli.refcoco:
+        return kept
+    timed = set(_own_words(study, stimuli, only_these=False)["stimulus_id"])
+    if previous:  # Times for audio that was frozen are corrections.
+        timed -= set(previous.table("stimuli").drop_nulls("audio_ms")["stimulus_id"])
+    return kept.filter(pl.col("audio_path").is_not_null() | ~pl.col("stimulus_id").is_in(timed))
 
 
 def load_stimuli(study: Study[Settings]) -> Stimuli:
@@ -82,6 +89,11 @@ def load_stimuli(study: Study[Settings]) -> Stimuli:
     stimuli = with_review(
         stimuli.join(speech, on="stimulus_id", how="left", maintain_order="left"), study
     )
+    if (overlong := stimuli.filter(pl.col("speech_end_ms") > pl.col("audio_ms") + 50)).height:
+        raise InputError(
+            f"{study.file}: the words of {some(overlong['stimulus_id'])} end after their audio does. "
+            "In [stimuli] words, count from the start of the audio file."
+        )
     stimuli = with_releasable(apply_rules(stimuli, _DECISIONS))
     return Stimuli(
         stimuli, Media(stimuli, study.screen, frozen), {"words": words, "objects": objects}

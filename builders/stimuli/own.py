@@ -29,8 +29,10 @@ def own_stimuli(table: UserTable, licence: str | None, credit: str | None) -> pl
     if (repeats := ~ids.str.to_lowercase().is_first_distinct()).any():
         row = repeats.arg_true()[0]
         raise table.error(row, f"stimulus_id '{ids[row]}' is there twice. Give each its own.")
+    licence_column = "licence" if table.find("licence") else "license"
+    table.refuse_near("image", "split", "credit", licence_column)
     paths = file_paths(table, "image")
-    licences = [name or licence for name in table.text("license", required=False)]
+    licences = [name or licence for name in table.text(licence_column, required=False)]
     return (
         pl.DataFrame([ids, _splits(table), paths.alias("picture_path")])
         .with_columns(

@@ -171,7 +171,9 @@ def with_log(study, rows, options=""):
 def test_a_log_is_joined_by_its_trial_column(study):
     rows = ["bert;2;1600", "bert;0;1400", "anna;1;1200", "Anna;0;1100", "anna;2;1300"]
     with_log(study, rows, ', trial = "trial", matches = "TRIALID"')
-    assert gathered(study)[0]["response_ms"].to_list() == [1000, 1100, 1200, 1300, None, 1500]
+    trials = gathered(study)[0]
+    assert trials["response_ms"].to_list() == [1000, 1100, 1200, 1300, None, 1500]
+    assert trials.select("reason", "failed_value").row(4) == ("missing_marker", "log")
 
 
 def test_a_log_joined_in_order_must_have_every_trial(study):
@@ -185,3 +187,46 @@ def test_a_person_or_one_of_their_trials_can_be_excluded_by_hand(study):
         "participant,stimulus_id,note\nanna,007,sneezed\nBERT,,asleep"
     )
     assert gathered(study)[0]["reason"].to_list() == ["manual", None, None, *["manual"] * 3]
+
+
+def test_a_log_numbered_from_one_does_not_fit_trials_numbered_from_zero(study):
+    rows = [f"{person};{n}.0;900" for person in ("anna", "bert") for n in (1, 2, 3)]
+    with_log(study, rows, ', trial = "trial", matches = "TRIALID"')
+    with pytest.raises(InputError, match="only the recording has trial 0, and only the log 3"):
+        gathered(study)
+
+
+def test_a_time_that_may_be_thousands_is_refused(study):
+    with_log(
+        study, [f"{person};0,5;{rt}" for person in ("anna", "bert") for rt in (950, "1.300", 990)]
+    )
+    with pytest.raises(InputError, match="may be thousands"):
+        gathered(study)
+
+
+def test_a_pattern_prefers_its_own_letter_case(study):
+    for number, person in enumerate(("anna", "bert")):
+        (study / f"recordings/P0{number}").mkdir()
+        (study / f"recordings/{person}.asc").rename(study / f"recordings/P0{number}/exp1.asc")
+    edit(study / "study.toml", 'files = ["recordings/*.asc"]', r"participant = 'P\d+'")
+    assert set(gathered(study)[0]["label"]) == {"P00", "P01"}
+
+
+def test_sessions_are_ordered_by_their_dates_before_their_names(study):
+    only(study, trial("b"), preamble=["** DATE: Wed Aug 20 07:17:25 2014"])
+    write_asc(
+        study / "recordings/anna2.asc", [trial("b")], preamble=["** DATE: Fri Aug  1 09:00:00 2014"]
+    )
+    setting(study, "recordings", "participant = 'anna'")
+    assert gathered(study)[0].select("session", "reason").rows() == [
+        (2, "repeated_stimulus"),
+        (1, None),
+    ]
+
+
+def test_only_the_validation_of_the_calibration_in_use_counts(study):
+    calibration = "MSG\t{} !CAL CALIBRATION HV9 L LEFT    GOOD"
+    validation = "MSG\t6 !CAL VALIDATION HV9 L LEFT  GOOD ERROR 0.30 avg. 0.90 max  OFFSET 0.1 deg. 1.0,1.0 pix."
+    again = trial("b", lines=[(7000, calibration.format("{t}"))])
+    only(study, again, trial("c"), preamble=[calibration.format(5), validation])
+    assert gathered(study)[0]["validation_mean_deg"].to_list() == [0.3, None]

@@ -34,7 +34,7 @@ def writes(name, text):
 def response_times_from_audio_onset(study):
     edit(study / "study.toml", '{ message = "PRESS" }', '{ variable = "RT" }')
     for path in (study / "recordings").iterdir():
-        write_asc(path, [trial(item, variables={"RT": 350}) for item in TARGETS])
+        write_asc(path, [trial(item, variables={"RT": 390}) for item in TARGETS])
 
 
 MISTAKES = {
@@ -52,6 +52,12 @@ MISTAKES = {
     "no trial begins": (toml("[trial]", '[trial]\nstart = { message = "BEGIN" }'), 2, "no trial begins"),
     "wrong screen": (third_person(trial("b"), screen=(1002, 800)), 2, "carl.asc: the screen was 1002 x 800"),
     "wrong moment": (response_times_from_audio_onset, 1, "which moment it counts from"),
+    "markers swapped": (lambda s: (toml('"PLAY"', '"SHOW" ')(s), toml('image_onset = { message = "SHOW" }', 'image_onset = { message = "PLAY" }')(s)), 1, "the audio starts before the picture"),
+    "answered before the words": (toml('"PLAY"', '"PRESS"'), 1, "the response comes before the first word"),
+    "everyone one person": (third_person(*[trial("b", variables={"n": n}) for n in range(14)]), 1, "13 repeated_stimulus. Check [recordings] participant"),
+    "flag in another case": (toml("[trial]", '[trial]\npractice = { message = "press" }'), 2, "never occurs. Did you mean 'PRESS'"),
+    "variables collide": (toml("[release]", '[release]\nvariables = ["item", "ITEM"]'), 2, "differ only in case"),
+    "nearly a column": (writes("stimuli.csv", "stimulus_id,expression,box_x,box_y,box_width,box_height,splits\nb,right cup,1,1,9,9,test"), 2, "'splits' looks like 'split'"),
     "unreadable": (writes("recordings/carl.asc", "Dear Carl"), 2, "carl.asc"),
     "given twice": (lambda s: shutil.copy(s / "recordings/anna.asc", s / "recordings/anna2.asc"), 2, "hold the same recording"),
     "lost key": (lambda s: shutil.rmtree(s / "private"), 2, "pseudonym.key has gone missing"),

@@ -132,3 +132,16 @@ def test_own_expressions_are_spoken_under_safe_file_names(study, tmp_path):
     words = Release(build(study, tmp_path / "out"))["words"].filter(stimulus_id="../c")
     assert words["word"].to_list() == ["second", "cup", "with", "lid"]
     assert len(list((study / "frozen/audio").iterdir())) == 3
+
+
+def test_correcting_word_times_keeps_the_frozen_audio_and_a_recorded_box_stays(study):
+    edit(study / "words.csv", "c,low,50,300\nc,cup,300,600\n", "")
+    prepare(study)
+    sound = (study / "frozen/audio/c.wav").read_bytes()
+    edit(study / "words.csv", "b,right", "c,low,60,300\nc,cup,300,9000\nb,right")
+    with pytest.raises(InputError, match="the words of c end after their audio"):
+        prepare(study)
+    assert (study / "frozen/audio/c.wav").read_bytes() == sound
+    edit(study / "stimuli.csv", "700,100", "710,100")
+    with pytest.raises(CheckFailed, match="box or split of b"):
+        prepare(study)

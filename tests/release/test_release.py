@@ -64,6 +64,7 @@ def test_nothing_private_reaches_a_release(study, tmp_path):
     write_asc(study / "recordings/anna.asc", trials, clock=987_000_000)
     edit(study / "study.toml", '"recordings/*.asc"', '"recordings/anna.asc", "recordings/b*.asc"')
     setting(study, "release", 'variables = ["hand"]')
+    setting(study, "trial", 'practice = { variable = "participant", equals = "bert" }')
     release = Release(build(study, tmp_path / "out"))
     texts = [
         data.decode()

@@ -41,6 +41,7 @@ def read(source: Source) -> list[Recording]:
         blocks=block_table(blocks),
         screen_px=messages.screen_size(logged, [block.line for block in blocks], source),
         tracker=messages.tracker_model(outline.having("**")["text"]),
+        began=messages.recording_date(outline.having("**")["text"]),
         warnings=tuple(warnings),
     )
     return [recording]

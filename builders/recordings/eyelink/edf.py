@@ -44,13 +44,15 @@ def read(source: Source) -> list[Recording]:
         blocks=blocks,
         screen_px=messages.screen_size(logged, in_force.to_list(), source),
         tracker=messages.tracker_model(records.preamble),
+        began=messages.recording_date(records.preamble),
         warnings=tuple(_warnings(records, blocks)),
     )
     return [recording]
 
 
 def _of_kind(records: Records, kind: int) -> Structs:
-    return records.events[records.events["kind"] == kind]
+    chosen: Structs = records.events[records.events["kind"] == kind]
+    return chosen
 
 
 def _measure(values: NDArray[np.float32], absent: NDArray[np.bool_] | bool = False) -> pl.Series:
@@ -76,7 +78,9 @@ def _samples(samples: Structs) -> pl.DataFrame:
 
 def _messages(records: Records) -> pl.DataFrame:
     times = _of_kind(records, MESSAGE)["sttime"].astype(np.float64)
-    logged = pl.DataFrame({"logged_ms": times, "raw_text": pl.Series(records.texts, dtype=str)})
+    logged = pl.DataFrame(
+        {"logged_ms": times, "raw_text": pl.Series(records.texts, dtype=pl.String)}
+    )
     return logged.with_columns(messages.tidy(pl.col("raw_text"))).with_row_index("line", offset=1)
 
 

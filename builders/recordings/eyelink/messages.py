@@ -5,6 +5,9 @@ They come as `line` (any number that gives their order), `logged_ms` and `raw_te
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from email.utils import parsedate
 
 import polars as pl
 
@@ -116,3 +119,20 @@ def tracker_model(preamble: Iterable[str]) -> str | None:
             models = (m.expand(name) for p, name in _MODELS.items() if (m := re.search(p, text)))
             return next(models, text.removeprefix("** "))
     return None
+
+
+def recording_date(preamble: Iterable[str]) -> datetime | None:
+    for text in preamble:
+        # Unlike strptime, this reads English month names whatever the user's locale.
+        if text.startswith("** DATE:") and (parts := parsedate(text.removeprefix("** DATE:"))):
+            with suppress(ValueError, OverflowError):
+                return datetime(*parts[:6])
+    return None
+
+
+def recalibrations(messages: pl.DataFrame) -> pl.DataFrame:
+    """`time_ms` and `eye` of each new calibration, which voids the validations before it."""
+    eye = pl.col("text").str.extract(
+        r"^!CAL +CALIBRATION +\S+ +[LR]+ +(LEFT|RIGHT) +(?:GOOD|FAIR|POOR)"
+    )
+    return messages.select("time_ms", eye=eye.str.to_lowercase().cast(Eye)).drop_nulls()

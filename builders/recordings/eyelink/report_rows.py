@@ -37,7 +37,7 @@ def by_trial(table: UserTable, source: Source) -> pl.DataFrame:
     keys = {key: table.text(key, required=False) for key in source.trial_key}
     rows = labelled(table, source).with_columns(
         number=trial_numbers(table.text(name)),
-        key=pl.struct(**keys) if keys else pl.lit(0),
+        key=pl.struct(list(keys.values())) if keys else pl.lit(0),
     )
     for row in rows["number"].is_null().arg_true().head(1):
         raise table.error(row, f"{name} holds no number. Export the report again.")
