@@ -8,9 +8,9 @@ import polars as pl
 from builders.core.screen import Screen
 from builders.curation.rules import KEPT
 from builders.gaze.areas import BOX, objects_under
-from builders.gaze.packs import pack_table
 from builders.pipeline.dataset import Stimuli
 from builders.pipeline.gather import Gathered
+from builders.pipeline.packs import PACKS, word_packs
 from builders.pipeline.study import Study
 from builders.pipeline.tables import common_tables
 from builders.pipeline.trial_rules import too_many_failures
@@ -50,7 +50,7 @@ def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Co
     return Contents(
         {
             tables.SCANPATHS: kept_trials.join(paths, on="trial_id"),
-            tables.PACKS: _packs(kept_trials, kept_fixations),
+            PACKS: word_packs(kept_trials, kept_fixations),
             tables.WORDS: words.join(
                 stimuli.table.select("stimulus_id", "split"), on="stimulus_id"
             ),
@@ -119,22 +119,5 @@ def _with_objects(
             on_mask=pl.when(
                 pl.col("target_id").is_in(masked) & pl.col("on_target").is_not_null()
             ).then(on_mask)
-        )
-    )
-
-
-def _packs(trials: pl.DataFrame, fixations: pl.DataFrame) -> pl.DataFrame:
-    word_index = pl.when(pl.col("pack") > 0).then(pl.col("pack") - 1)
-    return (
-        pack_table(fixations, trials, _LISTS)
-        .join(
-            trials.select(
-                "trial_id", "participant_id", "stimulus_id", "split", "words", "edges_ms"
-            ),
-            on="trial_id",
-        )
-        .with_columns(
-            word=pl.col("words").list.get(word_index, null_on_oob=True),
-            onset_ms=pl.col("edges_ms").list.get(word_index, null_on_oob=True),
         )
     )

@@ -2,6 +2,7 @@
 
 from builders.pipeline import columns as c
 from builders.pipeline import tables as shared
+from builders.pipeline.packs import PACK, PACKS
 from builders.release.schema import Column, Reference, Table
 
 _EXPRESSION = Column("expression", "string", "The referring expression, as it was typed.")
@@ -9,7 +10,6 @@ _CATEGORY = Column("category", "string", "The target's category.", nullable=True
 _BOX = c.box("the target's box on the screen")
 _AUDIO_ONSET = c.time("audio_onset_ms", "When the audio began.")
 _SPEECH_END = c.time("speech_end_ms", "When the last word ended.")
-_PACK = c.index("pack", "0 before the first word, j from word j's onset, L + 1 after speech.")
 _ON_TARGET = Column("on_target", "boolean", "The fixation lies in the target's box.")
 
 SCANPATHS = Table(
@@ -27,27 +27,8 @@ SCANPATHS = Table(
         c.RESPONSE,
         *_BOX,
         *c.SCANPATH,
-        _PACK.listed(),
+        PACK.listed(),
         _ON_TARGET.listed(),
-    ),
-    c.OF_ALL,
-)
-PACKS = Table(
-    "packs",
-    "The L + 2 packs of each kept trial. A fixation is in the pack in which it starts.",
-    ("trial_id", "pack"),
-    (
-        *c.IDS,
-        _PACK,
-        Column("word", "string", "The pack's word; null before and after speech.", nullable=True),
-        c.time("onset_ms", "When the pack opens; null for pack 0.", nullable=True),
-        Column(
-            "kind",
-            "string",
-            "`fixated`; `empty`, the paper's null pack; or `terminal`, after the last fixation.",
-            choices=("fixated", "empty", "terminal"),
-        ),
-        *c.SCANPATH,
     ),
     c.OF_ALL,
 )
@@ -109,7 +90,7 @@ TRIALS = shared.TRIALS.extended(
 FIXATIONS = shared.FIXATIONS.extended(
     [
         Column("usable", "boolean", "Long enough, and begun from picture onset to the response."),
-        _PACK.optional(),
+        PACK.optional(),
         _ON_TARGET.optional(),
         Column(
             "on_mask", "boolean", "It lies on the target's mask, if that is known.", nullable=True

@@ -88,8 +88,8 @@ def on_screen(
     return canvas
 
 
-def jpeg_bytes(picture: Image.Image) -> bytes:
+def jpeg_bytes(picture: Image.Image, quality: int = 92) -> bytes:
     """With no metadata, which can hold a photographer's name, place and date."""
     buffer = io.BytesIO()
-    Image.frombytes("RGB", picture.size, picture.tobytes()).save(buffer, "JPEG", quality=92)
+    Image.frombytes("RGB", picture.size, picture.tobytes()).save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()
