@@ -1,0 +1,22 @@
+"""IRIS: gaze recorded while a person asks a question about a picture."""
+
+from typing import TYPE_CHECKING, Any
+
+from builders.pipeline.verbs import Verbs
+
+if TYPE_CHECKING:
+    from builders.iris.forms import mark_gaze
+
+__all__ = ["build", "example", "init", "mark_gaze", "prepare"]
+
+_verbs = Verbs("iris")
+init, example, prepare, build = _verbs.init, _verbs.example, _verbs.prepare, _verbs.build
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `--help` does not wait for NumPy.
+    if name == "mark_gaze":
+        from builders.iris.forms import mark_gaze
+
+        return mark_gaze
+    raise AttributeError(f"module 'builders.iris' has no attribute '{name}'")

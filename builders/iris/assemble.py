@@ -1,0 +1,139 @@
+"""From gathered trials and fixations to the tables of a release."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import polars as pl
+
+from builders.curation.rules import KEPT, apply_rules
+from builders.iris import tables
+from builders.iris.answers import list_unresolved, reference_answers
+from builders.iris.figures import draw_figures
+from builders.iris.forms import coordinates
+from builders.iris.lists import PRACTICE
+from builders.iris.overlays import overlay_shards, selected_points
+from builders.iris.rules import FIXATION_RULES, judge, opening_rules, question_rules
+from builders.iris.settings import Settings
+from builders.iris.sheets import Sheets
+from builders.iris.spoken import with_speech
+from builders.iris.stimuli import STIMULUS_RULES
+from builders.pipeline.dataset import Stimuli
+from builders.pipeline.gather import Gathered
+from builders.pipeline.moments import numbers_of
+from builders.pipeline.packs import PACKS, word_packs
+from builders.pipeline.study import Study
+from builders.pipeline.tables import common_tables
+from builders.pipeline.trial_rules import too_many_failures
+from builders.release.write import Contents
+
+_LISTS = [
+    "x",
+    "y",
+    "start_ms",
+    "end_ms",
+    "duration_ms",
+    "in_window",
+    "selected",
+    "click_distance_deg",
+]
+# People look at what they click, and so at least once come this near it.
+_NEAR_CLICK_DEG = 3
+
+
+def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Contents:
+    settings = study.settings
+    trials = _before_listening(stimuli, gathered, settings)
+    sheets = Sheets(study, trials)
+    checks, errors = sheets.checks(), sheets.errors()
+    trials = with_speech(trials, gathered.variables, checks, study)
+    trials, fixations = judge(_with_flags(trials, checks, errors), gathered.fixations, settings)
+    gathered.stop_if_wrong(trials, list(_doubts(trials, fixations, settings)))
+
+    kept_trials, kept_fixations = trials.filter(KEPT), fixations.filter(KEPT)
+    answers, references = reference_answers(sheets, checks, kept_trials["trial_id"])
+    questions = _questions(kept_trials, kept_fixations).join(references, on="trial_id")
+    list_unresolved(sheets, questions)
+    ids = kept_trials.select("trial_id", "participant_id", "stimulus_id", "split")
+    judged = {
+        tables.TRIALS: (trials, [*opening_rules(settings), *question_rules(settings)]),
+        tables.FIXATIONS: (fixations, FIXATION_RULES),
+        tables.STIMULI: (stimuli.table, STIMULUS_RULES),
+    }
+    return Contents(
+        {
+            tables.QUESTIONS: questions,
+            tables.ANSWERS: answers.join(ids, on="trial_id"),
+            tables.OVERLAYS: overlay_shards(questions, stimuli, settings.overlays),
+            PACKS: word_packs(kept_trials.drop_nulls("words"), kept_fixations),
+            tables.ERRORS: errors.join(ids, on="trial_id"),
+            **dict(common_tables(gathered, stimuli.media, judged)),
+        },
+        partial(draw_figures, picture_of=stimuli.media.picture),
+    )
+
+
+def _before_listening(stimuli: Stimuli, gathered: Gathered, settings: Settings) -> pl.DataFrame:
+    """Trials with their condition and click. Listening is slow, so a wrong setting stops here."""
+    variables, screen = gathered.variables, settings.screen
+    gathered.problems.extend(
+        f"For {setting}, {variables.absence(name)}"
+        for setting, names in settings.own_variables.items()
+        for name in names
+        if not variables.recordings_with(name)
+    )
+    x, y = (
+        numbers_of(name, variables, gathered.trials)
+        for name in (settings.trial.click_x, settings.trial.click_y)
+    )
+    if settings.trial.click_origin == "centre":
+        x, y = screen.width_px / 2 + x, screen.height_px / 2 - y
+    conditions = stimuli.table.select("stimulus_id", "condition")
+    trials = gathered.trials.join(
+        conditions, on="stimulus_id", how="left", maintain_order="left"
+    ).with_columns(
+        click_x=x.round(3),
+        click_y=y.round(3),
+        practice=pl.col("practice") | pl.col("condition").eq_missing(PRACTICE),
+    )
+    trials = apply_rules(trials, opening_rules(settings))
+    gathered.stop_if_wrong(trials, [])
+    return trials
+
+
+def _with_flags(trials: pl.DataFrame, checks: pl.DataFrame, errors: pl.DataFrame) -> pl.DataFrame:
+    """The final check has the last word on whether a question is inappropriate."""
+    typed = errors.group_by("trial_id").agg(
+        inappropriate=(pl.col("error") == "inappropriate_question").any()
+    )
+    flags = pl.concat([checks.select(typed.columns).drop_nulls(), typed])
+    return trials.join(
+        flags.unique("trial_id", keep="first"), on="trial_id", how="left", maintain_order="left"
+    )
+
+
+def _questions(trials: pl.DataFrame, fixations: pl.DataFrame) -> pl.DataFrame:
+    paths = fixations.group_by("trial_id").agg(*_LISTS, "pack")
+    questions = trials.join(paths, on="trial_id")
+    texts = [coordinates(selected_points(row)) for row in questions.iter_rows(named=True)]
+    return questions.with_columns(
+        gaze_text=pl.Series(texts), pack=pl.when(pl.col("words").is_not_null()).then("pack")
+    )
+
+
+def _doubts(trials: pl.DataFrame, fixations: pl.DataFrame, settings: Settings) -> Iterator[str]:
+    own = question_rules(settings)
+    yield from too_many_failures(
+        trials,
+        [*opening_rules(settings), *own],
+        [rule.reason for rule in own],
+        settings.rules.max_failed_share,
+        "[speech] audio, and in [trial]: audio_start, response, click_x, click_y and click_origin.",
+    )
+    nearest = fixations.filter(KEPT).group_by("trial_id").agg(pl.min("click_distance_deg"))
+    far = nearest.filter(pl.col("click_distance_deg") > _NEAR_CLICK_DEG).height
+    if far > max(settings.rules.max_failed_share, 0.4) * nearest.height:
+        yield (
+            f"In {far:,} of {nearest.height:,} trials, gaze never came within {_NEAR_CLICK_DEG} "
+            "degrees of the click. Check that [trial] click_x and click_y are in screen pixels, and "
+            "click_origin. If they are right, raise [rules] max_failed_share."
+        )

@@ -1,0 +1,21 @@
+"""IRIS, as the shared stages see it."""
+
+from builders.pipeline.dataset import Dataset
+from builders.iris import settings, stimuli, tables
+from builders.iris.assemble import assemble
+from builders.iris.story import STORY
+from builders.iris.synthetic import write_example
+
+DATASET = Dataset(
+    name="iris",
+    settings=settings.Settings,
+    template=settings.TEMPLATE,
+    paper_values=settings.paper_values,
+    tables=tables.ALL,
+    story=STORY,
+    checks=(),
+    prepare=stimuli.prepare,
+    load_stimuli=stimuli.load_stimuli,
+    assemble=assemble,
+    write_example=write_example,
+)

@@ -1,0 +1,92 @@
+"""The card's figures: questions with their gaze, and the timing analysis."""
+
+import textwrap
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from builders.iris.timing import GROWING, SLIDING, timing_of
+from builders.release import drawing
+from builders.release.folder import Release
+from builders.release.story import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+PictureOf = Callable[[str], bytes | None]
+
+_CONDITION_COLOURS = {"ambiguous": "#0072b2", "unambiguous": "#e69f00"}
+_MEASURES = {"distance": "Median gaze to click (degrees)", "fixations": "Fixations in the window"}
+
+
+def draw_figures(release: Release, picture_of: PictureOf) -> list[Figure]:
+    return [_questions(release, picture_of), _timing(release)]
+
+
+def draw_question(axes: "Axes", row: dict[str, Any]) -> None:
+    colours = [
+        "#2ec49a" if selected else "#f0e442" if in_window else "white"
+        for selected, in_window in zip(row["selected"], row["in_window"], strict=True)
+    ]
+    drawing.show_scanpath(axes, row, colours)
+    axes.scatter(row["click_x"], row["click_y"], 90, "#d7191c", marker="+", zorder=len(colours) + 3)
+    axes.set_xlabel(textwrap.shorten(f"{row['condition']}: {row['question'] or ''}", 70))
+
+
+def _questions(release: Release, picture_of: PictureOf) -> Figure:
+    pictures = release["stimuli"].select("stimulus_id", "^picture_.*$")
+    rows = (
+        release["questions"]
+        .join(pictures, on="stimulus_id")
+        .sort(~pl.col("picture_releasable"), pl.col("split") != "train", "trial_id")
+        .filter(pl.col("condition").is_first_distinct())
+        .sort("condition")
+        .to_dicts()
+    )
+    screen = release.settings["screen"]
+    width, height = screen["width_px"], screen["height_px"]
+    with drawing.figure(5 * len(rows), 4.9 * height / width + 0.4) as figure:
+        figure.set_layout_engine("constrained")
+        for axes, row in zip(figure.subplots(1, len(rows), squeeze=False)[0], rows, strict=True):
+            drawing.show_screen(axes, width, height, picture_of(row["stimulus_id"]))
+            draw_question(axes, row)
+        png = drawing.png_bytes(figure)
+    caption = (
+        "Fixations in order. Green ones passed both filters, and yellow ones only the time filter. "
+        "The red cross is the click."
+    )
+    return Figure("questions", caption + drawing.credits_of(rows), png)
+
+
+def _timing(release: Release) -> Figure:
+    analyses = (
+        (GROWING, pl.col("to_ms"), "Window either side of speech onset (ms)"),
+        (
+            SLIDING,
+            pl.mean_horizontal("from_ms", "to_ms"),
+            "Centre of a 600 ms window, from onset (ms)",
+        ),
+    )
+    with drawing.figure(10, 5.2) as figure:
+        figure.set_layout_engine("constrained")
+        grid = figure.subplots(2, 2, sharex="col", squeeze=False)
+        for column, (windows, position, label) in zip(grid.T, analyses, strict=True):
+            for condition, rows in timing_of(release, windows).items():
+                for axes, (name, title) in zip(column, _MEASURES.items(), strict=True):
+                    x, y, error = rows.select(position, name, f"{name}_se").to_numpy().T
+                    colour = _CONDITION_COLOURS[condition]
+                    axes.errorbar(x, y, error, marker="o", ms=3, color=colour, label=condition)
+                    axes.set_ylabel(title)
+            column[1].set_xlabel(label)
+        for axes in grid.flat:
+            axes.set_ylim(bottom=0)
+        for axes in grid[:, 1]:
+            axes.axvline(0, color="0.6", linewidth=0.8)
+        grid[0, 0].legend(frameon=False)
+        png = drawing.png_bytes(figure)
+    caption = (
+        "When gaze points at what is asked about, for growing windows (left) and a window that "
+        "slides by 400 ms (right). Points are means over questions, and bars their standard errors."
+    )
+    return Figure("timing", caption, png)

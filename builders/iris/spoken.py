@@ -1,0 +1,113 @@
+"""What each trial's audio says, on the clock of its gaze. No sound or file name leaves this module."""
+
+import glob
+from pathlib import Path
+
+import polars as pl
+
+from builders.core.errors import InputError, some
+from builders.core.progress import log
+from builders.curation.rules import KEPT
+from builders.iris.settings import Settings
+from builders.pipeline.study import Study
+from builders.pipeline.variables import Variables
+
+
+def with_speech(
+    trials: pl.DataFrame, variables: Variables, checks: pl.DataFrame, study: Study[Settings]
+) -> pl.DataFrame:
+    """Listen to the trials that are kept so far. For the others, all that this adds is null."""
+    from builders.speech.listening import Heard, listen
+
+    settings = study.settings
+    logged = settings.speech.transcript and variables.text(settings.speech.transcript)
+    wanted = (
+        trials.with_columns(
+            name=variables.fill(settings.speech.audio), logged=pl.lit(logged, pl.String)
+        )
+        .filter(KEPT)
+        .join(checks.select("trial_id", "transcript"), on="trial_id", how="left")
+        .sort("trial")
+        .with_columns(text=pl.coalesce("transcript", "logged"))
+    )
+    files = _audio_files(wanted, study)
+    _require_unreleased_names(list(files.values()), variables, trials, study)
+    study.tables_read.update(files.values())
+    clips = [
+        Heard(id_, files[id_], text)
+        for id_, text in wanted.select("trial_id", "text").iter_rows()
+        if id_ in files
+    ]
+    heard = listen(clips, settings.speech, study.root)
+    starts = wanted.select(
+        id="trial_id",
+        origin=pl.col("audio_start_ms") + (settings.trial.audio_latency_ms or 0),
+        corrected=pl.col("transcript").is_not_null(),
+        has_audio=pl.col("trial_id").is_in(list(files)),
+    )
+    speech = _placed(starts, heard.utterances, heard.words)
+    return trials.join(speech, on="trial_id", how="left", maintain_order="left")
+
+
+def _placed(starts: pl.DataFrame, utterances: pl.DataFrame, words: pl.DataFrame) -> pl.DataFrame:
+    def placed(name: str) -> pl.Expr:
+        return (pl.col(name) + pl.col("origin")).round(3)
+
+    timed = (
+        words.join(starts, on="id")
+        .sort("id", "word_index")
+        .group_by("id")
+        .agg(words="word", word_start_ms=placed("start_ms"), word_end_ms=placed("end_ms"))
+    )
+    origin = pl.when("corrected").then(pl.lit("person")).otherwise("transcript_source")
+    return (
+        starts.join(utterances, on="id", how="left")
+        .join(timed, on="id", how="left")
+        .select(
+            "has_audio",
+            "words",
+            "word_start_ms",
+            "word_end_ms",
+            trial_id="id",
+            speech_onset_ms=placed("onset_ms"),
+            speech_end_ms=placed("end_ms"),
+            question="transcript",
+            question_origin=pl.when(pl.col("transcript").is_not_null()).then(origin),
+            edges_ms=pl.concat_list("word_start_ms", pl.col("word_end_ms").list.last()),
+        )
+    )
+
+
+def _audio_files(trials: pl.DataFrame, study: Study[Settings]) -> dict[str, Path]:
+    """By trial id, for the trials that have one."""
+    files, missing = {}, []
+    for row in trials.select("trial_id", "name", "recording_name", "trial_index").to_dicts():
+        found = study.matches(glob.escape(row["name"])) if row["name"] else []
+        if len(found) == 1:
+            files[row["trial_id"]] = found[0]
+        else:
+            missing.append(row["name"] or f"{row['recording_name']} trial {row['trial_index'] + 1}")
+    if missing:
+        log.warning("Trials whose audio file is missing from %s: %s.", study.root, some(missing))
+    names = pl.Series([str(path) for path in files.values()], dtype=pl.String)
+    if len(reused := names.filter(names.is_duplicated()).unique().sort()):
+        raise InputError(
+            f"{study.file}: [speech] audio gives several trials the same file: {some(reused, 3)}. "
+            "Add the variables that tell them apart, such as {participant}."
+        )
+    return files
+
+
+def _require_unreleased_names(
+    files: list[Path], variables: Variables, trials: pl.DataFrame, study: Study[Settings]
+) -> None:
+    # A file may be named for its trial number or stimulus alone, and those give nothing away.
+    public = set(trials["stimulus_id"].drop_nulls().str.to_lowercase())
+    stems = {path.stem.lower() for path in files if not path.stem.isdigit()} - public
+    private = sorted(stems | {path.name.lower() for path in files})
+    for name in study.settings.release.variables:
+        if private and variables.text(name).str.to_lowercase().str.contains_any(private).any():
+            raise InputError(
+                f"{study.file}: '{name}' holds the names of audio files, which are never released. "
+                "Take it out of [release] variables."
+            )

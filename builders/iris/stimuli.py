@@ -1,0 +1,56 @@
+"""Stimuli: the lab's pictures, each in one condition."""
+
+import polars as pl
+
+from builders.core.errors import InputError, some
+from builders.curation.rules import KEPT, apply_rules, ledger
+from builders.iris.lists import CONDITIONS, PRACTICE, make_lists
+from builders.iris.settings import Settings
+from builders.iris.sheets import one_of
+from builders.pipeline.dataset import Stimuli
+from builders.pipeline.decisions import DROPPED_IN_REVIEW, with_review
+from builders.pipeline.experiment import write_experiment
+from builders.pipeline.frozen import freezing, load_frozen
+from builders.pipeline.media import (
+    Media,
+    freeze_pictures,
+    require_unshared_pictures,
+    with_releasable,
+)
+from builders.pipeline.study import Study
+from builders.stimuli.own import own_stimuli
+from builders.stimuli.pictures import whole, with_placement
+
+STIMULUS_RULES = (DROPPED_IN_REVIEW,)
+
+
+def prepare(study: Study[Settings]) -> pl.DataFrame:
+    stimuli = _from_table(study)
+    if (bare := stimuli.filter(pl.col("picture_path").is_null())).height:
+        raise InputError(
+            f"{study.path(study.settings.stimuli.table)} gives no picture for "
+            f"{some(bare['stimulus_id'])}. Name each one's file in the column `image`."
+        )
+    with freezing(study, ()) as freezer:
+        freeze_pictures(freezer, stimuli, study.screen, upright=True)
+        freezer.add_table("stimuli", stimuli.drop("picture_path"))
+    reviewed, lists = load_stimuli(study).table, study.settings.lists
+    write_experiment(study, make_lists(reviewed.filter(KEPT), lists.participants, lists.seed))
+    return ledger("stimuli", reviewed, STIMULUS_RULES)
+
+
+def load_stimuli(study: Study[Settings]) -> Stimuli:
+    frozen = load_frozen(study, ())
+    stimuli = with_review(frozen.table("stimuli") if frozen else _from_table(study), study)
+    stimuli = with_releasable(apply_rules(stimuli, STIMULUS_RULES))
+    return Stimuli(stimuli, Media(stimuli, study.screen, frozen), {})
+
+
+def _from_table(study: Study[Settings]) -> pl.DataFrame:
+    where = study.settings.stimuli
+    table = study.table(where.table, ["stimulus_id", "condition", "image"])
+    conditions = one_of(table, "condition", (*CONDITIONS, PRACTICE))
+    stimuli = own_stimuli(table, where.license, where.credit).with_columns(conditions)
+    stimuli = apply_rules(with_placement(stimuli, whole(study.screen)), [])
+    require_unshared_pictures(stimuli)
+    return stimuli
