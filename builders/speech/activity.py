@@ -1,15 +1,18 @@
 """When someone starts and stops speaking in a recording."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
+from builders.speech.acoustics import Samples, is_voiced, sound_ends, sound_starts
 from builders.speech.silero import FRAME, RATE, speech_probabilities
 from builders.speech.sound import Sound
 
 _PER_MS = RATE // 1000
 # Silero's own thresholds: speech starts above the first and lasts until below the second.
 _STARTS, _LASTS = 0.5, 0.35
-_SHORTEST_MS = 150
+_SHORTEST_MS = 200
 
 
 def find_speech(
@@ -19,17 +22,24 @@ def find_speech(
     samples = sound.between(start_ms, sound.duration_ms).at_rate(RATE).floats
     if not samples.any():
         return None
-    runs = [
-        r for r in _runs(speech_probabilities(samples)) if r[1] - r[0] >= _SHORTEST_MS * _PER_MS
-    ]
-    if not runs:
+    stretches = _stretches_of_speech(samples)
+    if (first := next(stretches, None)) is None:
         return None
-    onset, end = runs[0]
-    for start, stop in runs[1:]:
+    onset, end = first
+    for start, stop in stretches:
         if start - end >= min_silence_ms * _PER_MS:
             break
         end = stop
     return start_ms + onset / _PER_MS, min(start_ms + end / _PER_MS, sound.duration_ms)
+
+
+def _stretches_of_speech(samples: Samples) -> Iterator[tuple[int, int]]:
+    """Silero's runs with their edges put right, less the knocks and coughs that it lets by."""
+    for first, last in _runs(speech_probabilities(samples)):
+        if last - first >= _SHORTEST_MS * _PER_MS:
+            start, end = sound_starts(samples, first), sound_ends(samples, min(last, len(samples)))
+            if is_voiced(samples[start:end]):
+                yield start, end
 
 
 def _runs(probabilities: NDArray[np.float32]) -> list[tuple[int, int]]:
