@@ -42,7 +42,7 @@ class Answer:
 Votes = list[Answer | None]
 """One for each evaluator; None where they rejected every candidate and wrote nothing."""
 Offered = dict[str, dict[str, Answer]]
-"""Each trial's candidates, by every name that an evaluator may call them."""
+"""Each trial's candidates, by their label or, without one, their model's name."""
 
 
 def reference_answers(

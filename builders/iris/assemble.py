@@ -96,7 +96,8 @@ def _before_listening(stimuli: Stimuli, gathered: Gathered, settings: Settings) 
         practice=pl.col("practice") | pl.col("condition").eq_missing(PRACTICE),
     )
     trials = apply_rules(trials, opening_rules(settings))
-    gathered.stop_if_wrong(trials, [])
+    if gathered.problems or not trials["reason"].has_nulls():
+        gathered.stop_if_wrong(trials, [])
     return trials
 
 

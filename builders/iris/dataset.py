@@ -1,10 +1,10 @@
 """IRIS, as the shared stages see it."""
 
-from builders.pipeline.dataset import Dataset
 from builders.iris import settings, stimuli, tables
 from builders.iris.assemble import assemble
 from builders.iris.story import STORY
 from builders.iris.synthetic import write_example
+from builders.pipeline.dataset import Dataset
 
 DATASET = Dataset(
     name="iris",

@@ -29,7 +29,10 @@ def draw_question(axes: "Axes", row: dict[str, Any]) -> None:
         "#2ec49a" if selected else "#f0e442" if in_window else "white"
         for selected, in_window in zip(row["selected"], row["in_window"], strict=True)
     ]
-    drawing.show_scanpath(axes, row, colours)
+    # Later looks at the object would hide the ones that matter.
+    shown = 1 + max(at for at, in_window in enumerate(row["in_window"]) if in_window)
+    path = {name: row[name][:shown] for name in ("x", "y", "duration_ms")}
+    drawing.show_scanpath(axes, path, colours[:shown])
     axes.scatter(row["click_x"], row["click_y"], 90, "#d7191c", marker="+", zorder=len(colours) + 3)
     axes.set_xlabel(textwrap.shorten(f"{row['condition']}: {row['question'] or ''}", 70))
 
@@ -53,8 +56,8 @@ def _questions(release: Release, picture_of: PictureOf) -> Figure:
             draw_question(axes, row)
         png = drawing.png_bytes(figure)
     caption = (
-        "Fixations in order. Green ones passed both filters, and yellow ones only the time filter. "
-        "The red cross is the click."
+        "Fixations in order, up to the end of the time window. Green ones passed both filters, and "
+        "yellow ones only the time filter. The red cross is the click."
     )
     return Figure("questions", caption + drawing.credits_of(rows), png)
 
@@ -83,7 +86,7 @@ def _timing(release: Release) -> Figure:
             axes.set_ylim(bottom=0)
         for axes in grid[:, 1]:
             axes.axvline(0, color="0.6", linewidth=0.8)
-        grid[0, 0].legend(frameon=False)
+        grid[1, 0].legend(frameon=False)
         png = drawing.png_bytes(figure)
     caption = (
         "When gaze points at what is asked about, for growing windows (left) and a window that "

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import polars as pl
 
-from builders.core.errors import suggestion
 from builders.core.sheets import unguarded
 from builders.core.table_rows import fold
 from builders.core.user_table import UserTable
@@ -54,12 +53,7 @@ class Sheets:
             return
         for path in self.study.files(patterns, f"[answers] {setting}"):
             table = self.study.table(path, [*_KEYS, *columns])
-            for name in columns:
-                # A misspelt optional column would otherwise be passed over in silence.
-                others = [c for c in table.frame.columns if fold(c) not in map(fold, columns)]
-                near = [c for c in others if abs(len(c) - len(name)) < 3 and not table.find(name)]
-                if suggestion(name, (c for c in near if fold(c)[:3] == name[:3])):
-                    table.require(name)
+            table.refuse_near(*columns)
             yield table, pl.Series("trial_id", list(self._trial_ids(table)), pl.String)
 
     def checks(self) -> pl.DataFrame:

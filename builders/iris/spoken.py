@@ -104,10 +104,16 @@ def _require_unreleased_names(
     # A file may be named for its trial number or stimulus alone, and those give nothing away.
     public = set(trials["stimulus_id"].drop_nulls().str.to_lowercase())
     stems = {path.stem.lower() for path in files if not path.stem.isdigit()} - public
-    private = sorted(stems | {path.name.lower() for path in files})
-    for name in study.settings.release.variables:
-        if private and variables.text(name).str.to_lowercase().str.contains_any(private).any():
+    names = {path.name.lower() for path in files}
+    released = dict.fromkeys(
+        study.settings.release.variables, ("[release] variables", names | stems)
+    )
+    if transcript := study.settings.speech.transcript:
+        released[transcript] = ("[speech] transcript", names)
+    for name, (setting, private) in released.items():
+        values = variables.text(name).str.to_lowercase()
+        if files and (values.str.contains_any(sorted(private)) | values.is_in(list(stems))).any():
             raise InputError(
                 f"{study.file}: '{name}' holds the names of audio files, which are never released. "
-                "Take it out of [release] variables."
+                f"Take it out of {setting}."
             )

@@ -67,7 +67,7 @@ def simulate_trial(
             look(target)
         while viewer.now_ms < onset + 200:
             look(target)
-        look(elsewhere(), onset + _WINDOW_MS + 200 - viewer.now_ms)
+        look(elsewhere(), max(150, onset + _WINDOW_MS + 200 - viewer.now_ms))
     while viewer.now_ms < onset + 3200:
         look(rng.choice([target, *others]))
     look(target)
