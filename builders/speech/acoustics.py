@@ -1,5 +1,7 @@
 """Two measures of the signal that Silero lacks: exact edges, and whether there is a voice."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,9 +15,11 @@ _WINDOW = 256
 _BAND_EDGES = np.array([125, 500, 1000, 2000, 3000, 4500, 6000]) * _WINDOW // RATE
 _ABOVE_NOISE = 4.0
 _LONGEST_GAP = 10 * _HOP
+_LONGEST_CLOSURE = 30 * _HOP
+_CLEARLY_ABOVE_NOISE = 30.0
 _NOISE_SAMPLES = RATE
-# How far an edge may move into the speech (150 ms), and out of it (200 ms).
-_INSIDE, _OUTSIDE = 2400, 3200
+# How far an edge may move into the speech (150 ms), and out of it (300 ms).
+_INSIDE, _OUTSIDE = 2400, 4800
 
 _PITCH_HOP = 160
 _PITCH_WINDOW = 640
@@ -27,6 +31,12 @@ _LEAST_VOICED_SHARE = 0.4
 _SURELY_VOICED = RATE * 3 // 10
 
 
+class _Piece(NamedTuple):
+    start: int
+    end: int
+    level: float
+
+
 def sound_starts(samples: Samples, near: int) -> int:
     """The sample at which the sound around `near` rises above the noise before it."""
     first = max(near - _OUTSIDE, 0)
@@ -36,14 +46,20 @@ def sound_starts(samples: Samples, near: int) -> int:
         return near
     # A rounding step squared stands in for the noise of digital silence.
     noise = np.median(_band_powers(before), axis=0) + _WINDOW * 2.0**-30
-    loud = (_band_powers(around) > _ABOVE_NOISE * noise).any(axis=1)
-    # Noise alone seldom stays loud for three windows running.
-    loud = loud[:-2] & loud[1:-1] & loud[2:]
-    times = first + np.flatnonzero(loud) * _HOP + _WINDOW // 2
-    starts = np.diff(times, prepend=-RATE) > _LONGEST_GAP
-    ends = np.diff(times, append=len(samples) + RATE) > _LONGEST_GAP
-    reaching = times[starts][times[ends] >= near]
-    return int(reaching[0]) if len(reaching) else near
+    level = (_band_powers(around) / noise).max(axis=1)
+    pieces = _pieces(level, first)
+    start = next((piece.start for piece in pieces if piece.end >= near), near)
+    # The silence in "sp" or "up-grade" parts a word's first sound from the rest, and Silero
+    # often misses that sound. One that is louder than all the speech is more likely a knock.
+    peak = np.abs(samples[start : start + RATE]).max(initial=0)
+    for piece in reversed(pieces):
+        if (
+            0 < start - piece.end <= _LONGEST_CLOSURE
+            and piece.level >= _CLEARLY_ABOVE_NOISE
+            and np.abs(samples[piece.start : piece.end + 1]).max() <= peak
+        ):
+            start = piece.start
+    return start
 
 
 def sound_ends(samples: Samples, near: int) -> int:
@@ -65,6 +81,20 @@ def is_voiced(samples: Samples) -> bool:
     voiced = best > _PERIODIC * energy
     share = voiced[energy >= np.median(energy)].mean()
     return bool(share >= _LEAST_VOICED_SHARE or voiced.sum() * _PITCH_HOP >= _SURELY_VOICED)
+
+
+def _pieces(level: NDArray[np.float64], first: int) -> list[_Piece]:
+    """The stretches above the noise, given each window's level from sample `first` on."""
+    loud = level > _ABOVE_NOISE
+    # Noise alone seldom stays loud for three windows running.
+    windows = np.flatnonzero(loud[:-2] & loud[1:-1] & loud[2:])
+    groups = np.split(windows, np.flatnonzero(np.diff(windows) * _HOP > _LONGEST_GAP) + 1)
+    centre = first + _WINDOW // 2
+    return [
+        _Piece(centre + int(each[0]) * _HOP, centre + int(each[-1]) * _HOP, level[each].max())
+        for each in groups
+        if len(each)
+    ]
 
 
 def _band_powers(samples: Samples) -> NDArray[np.float64]:
