@@ -18,7 +18,7 @@ from builders.curation.splits import in_several_splits
 from builders.pipeline.frozen import Freezer, Frozen
 from builders.stimuli.licences import allows_derivatives
 from builders.stimuli.own import picture_facts
-from builders.stimuli.pictures import jpeg_bytes, on_screen, open_picture
+from builders.stimuli.pictures import PLACEMENT, Placement, jpeg_bytes, on_screen, open_picture
 
 MISSING_PICTURES = "missing_pictures.csv"
 _SHARD_ROWS = 500
@@ -55,7 +55,8 @@ def freeze_pictures(
 
 
 def _fitted(row: Row, screen: Screen, upright: bool) -> bytes:
-    return jpeg_bytes(on_screen(open_picture(Path(row["picture_path"]), upright=upright), screen))
+    picture = open_picture(Path(row["picture_path"]), upright=upright)
+    return jpeg_bytes(on_screen(picture, screen, Placement(*(row[side] for side in PLACEMENT))))
 
 
 def require_unshared_pictures(stimuli: pl.DataFrame) -> None:
