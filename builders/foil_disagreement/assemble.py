@@ -1,0 +1,102 @@
+"""From gathered trials and fixations to the tables of a release."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from builders.curation.rules import KEPT
+from builders.foil_disagreement import tables
+from builders.foil_disagreement.areas import with_areas
+from builders.foil_disagreement.features import compute_features
+from builders.foil_disagreement.figures import draw_figures
+from builders.foil_disagreement.participants import FOLD, describe_participants
+from builders.foil_disagreement.ratings import read_ratings
+from builders.foil_disagreement.rules import FIXATION_RULES, judge, trial_rules
+from builders.foil_disagreement.samples import on_even_grid
+from builders.foil_disagreement.settings import Settings
+from builders.foil_disagreement.stimuli import stimulus_rules
+from builders.pipeline import tables as shared
+from builders.pipeline.dataset import Stimuli
+from builders.pipeline.gather import Gathered
+from builders.pipeline.samples import sample_shards
+from builders.pipeline.study import Study
+from builders.pipeline.trial_rules import too_many_failures
+from builders.release.schema import Table
+from builders.release.write import Contents, Rows
+
+_SHOWN = ["picture_id", "caption", "is_foil", "foil_word_indices", "group", "is_practice"]
+_LISTS = ["x", "y", "start_ms", "duration_ms", "area"]
+
+
+def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Contents:
+    settings, areas = study.settings, stimuli.extras["areas"]
+    ratings, problems = read_ratings(gathered, settings.trial)
+    trials = gathered.trials.join(
+        stimuli.table.select("stimulus_id", *_SHOWN),
+        on="stimulus_id",
+        how="left",
+        maintain_order="left",
+    ).with_columns(
+        ratings,
+        fold=FOLD,
+        practice=pl.col("practice") | pl.col("is_practice").fill_null(False),
+        viewing_ms=pl.min_horizontal("response_ms", "recorded_ms"),
+    )
+    trials, fixations = judge(trials, with_areas(gathered.fixations, areas), settings)
+    kept_trials, kept_fixations = trials.filter(KEPT), fixations.filter(KEPT)
+    doubts = [] if problems else list(_doubts(trials, kept_fixations, settings))
+    replace(gathered, problems=gathered.problems + problems).stop_if_wrong(trials, doubts)
+
+    paths = kept_fixations.group_by("trial_id").agg(_LISTS)
+    judged = {
+        tables.TRIALS: (trials, trial_rules(settings)),
+        tables.FIXATIONS: (fixations, FIXATION_RULES),
+        tables.STIMULI: (stimuli.table, stimulus_rules(settings)),
+    }
+    ours: dict[Table, tuple[Table, Rows]] = {
+        shared.PARTICIPANTS: (tables.PARTICIPANTS, describe_participants(trials)),
+        shared.SAMPLES: (tables.SAMPLES, on_even_grid(sample_shards(gathered))),
+    }
+    common = shared.common_tables(gathered, stimuli.media, judged)
+    return Contents(
+        {
+            tables.JUDGEMENTS: kept_trials.join(paths, on="trial_id", how="left").with_columns(
+                pl.col(_LISTS).fill_null([])
+            ),
+            tables.FEATURES: compute_features(
+                kept_trials, kept_fixations, areas, on_even_grid(sample_shards(gathered))
+            ),
+            tables.AREAS: areas,
+            **dict(ours.get(table, (table, rows)) for table, rows in common),
+        },
+        partial(draw_figures, picture_of=stimuli.media.picture),
+    )
+
+
+def _doubts(trials: pl.DataFrame, fixations: pl.DataFrame, settings: Settings) -> Iterator[str]:
+    limit, kept = settings.rules.max_failed_share, trials.filter(KEPT)
+    yield from too_many_failures(
+        trials,
+        trial_rules(settings),
+        ["no_rating", "no_response"],
+        limit,
+        "[trial] rating and response, and that the log fits the recordings.",
+    )
+    otherwise = "If that is really so, set [rules] max_failed_share = 1."
+    answers = kept["is_correct"].drop_nulls()
+    # Three standard deviations more than guessing would get wrong.
+    guessing = len(answers) / 2 + 1.5 * math.sqrt(len(answers))
+    if (wrong := (~answers).sum()) > max(guessing, limit * len(answers)):
+        yield (
+            f"{wrong:,} of {len(answers):,} ratings are wrong, far more than by guessing. Check that "
+            f"[trial] agree and disagree are not swapped, and which captions are foils. {otherwise}"
+        )
+    astray = kept.height - fixations.filter(pl.col("area") != "background")["trial_id"].n_unique()
+    if astray > max(limit, 0.5) * kept.height:
+        yield (
+            f"{astray:,} of {kept.height:,} trials have no fixation on the picture or the caption. "
+            f"Check the areas, [screen], [fixations], and the unit of [trial] response. {otherwise}"
+        )

@@ -1,0 +1,153 @@
+"""The paper's Table 1 and looks at the foil word, from released columns. tables.py defines each."""
+
+from collections.abc import Iterable
+from itertools import product
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from builders.core.screen import Floats
+from builders.foil_disagreement.samples import while_viewing
+from builders.foil_disagreement.summaries import ends, summarise
+from builders.foil_disagreement.tables import EYES, SCOPES
+
+Features = dict[str, Floats]
+Mask = NDArray[np.bool_]
+
+
+def compute_features(
+    trials: pl.DataFrame,
+    fixations: pl.DataFrame,
+    areas: pl.DataFrame,
+    samples: Iterable[pl.DataFrame],
+) -> pl.DataFrame:
+    """The kept `trials`, with features of their kept `fixations`. No trial may span two shards."""
+    rows = trials.select("trial_id").with_row_index("row")
+    fixations = fixations.join(rows, on="trial_id").sort("row", "fixation_index")
+    seconds = trials["viewing_ms"].to_numpy() / 1000
+    has_foil_word = trials["stimulus_id"].is_in(
+        areas.filter("is_foil_word")["stimulus_id"].implode()
+    )
+    features = _transitions(fixations, trials.height) | _pupils(trials, fixations, samples)
+    for name, values in _foil_word(fixations, trials.height).items():
+        features[f"foil_word_{name}"] = np.where(has_foil_word, values, np.nan)
+    for scope in SCOPES:
+        inside = _within(scope, fixations)
+        own = _fixations(fixations.filter(inside), seconds) | _saccades(
+            fixations, inside, trials.height
+        )
+        features |= {f"{scope}_{name}": values for name, values in own.items()}
+    return trials.hstack(
+        [pl.Series(name, values.round(6), nan_to_null=True) for name, values in features.items()]
+    )
+
+
+def _arrays(rows: pl.DataFrame, *names: str) -> list[NDArray[Any]]:
+    return [rows[name].to_numpy() for name in names]
+
+
+def _within(scope: str, rows: pl.DataFrame) -> Mask:
+    return (rows["area"].eq_missing(scope) | (scope == "screen")).to_numpy()
+
+
+def _fixations(fixations: pl.DataFrame, seconds: Floats) -> Features:
+    row, duration = _arrays(fixations, "row", "duration_ms")
+    found = summarise(row, duration, seconds.size)
+    return {
+        "fixation_count": found["count"],
+        "fixation_rate": found["count"] / np.where(seconds > 0, seconds, np.nan),
+        **{f"fixation_duration_{name}": found[name] for name in ("mean", "sd", "total")},
+    }
+
+
+def _saccades(fixations: pl.DataFrame, inside: Mask, size: int) -> Features:
+    row, x, y = _arrays(fixations, "row", "x", "y")
+    is_step = (row[1:] == row[:-1]) & inside[1:] & inside[:-1]
+    dx, dy = (np.where(is_step, np.diff(axis), np.nan) for axis in (x, y))
+    length = np.hypot(dx, dy)
+    dx[length == 0] = np.nan  # A step of no length has no direction.
+    cross, dot = dx[:-1] * dy[1:] - dy[:-1] * dx[1:], dx[:-1] * dx[1:] + dy[:-1] * dy[1:]
+    measures = {
+        "saccade_length": summarise(row[1:], length, size),
+        "absolute_angle": summarise(row[1:], np.arctan2(np.abs(dy), dx), size),
+        "relative_angle": summarise(row[2:], np.arctan2(np.abs(cross), -dot), size),
+    }
+    return {f"{name}_{s}": found[s] for name, found in measures.items() for s in ("mean", "sd")}
+
+
+def _transitions(fixations: pl.DataFrame, size: int) -> Features:
+    steps = fixations.with_columns(origin=pl.col("area").shift().over("row"))
+    counted = {
+        "transitions": steps.filter(pl.col("origin") != pl.col("area")),
+        "picture_to_caption": steps.filter(origin="picture", area="caption"),
+        "caption_to_picture": steps.filter(origin="caption", area="picture"),
+    }
+    return {
+        name: np.bincount(rows["row"].to_numpy(), minlength=size).astype(np.float64)
+        for name, rows in counted.items()
+    }
+
+
+def _foil_word(fixations: pl.DataFrame, size: int) -> Features:
+    on_it = pl.col("on_foil_word")
+    looks = fixations.with_columns(arrives=~on_it.shift(fill_value=False).over("row")).filter(on_it)
+    row, start, duration, arrives = _arrays(looks, "row", "start_ms", "duration_ms", "arrives")
+    found = summarise(row, duration, size)
+    return {
+        "fixation_count": found["count"],
+        "fixation_duration_total": found["total"],
+        "visits": np.bincount(row, arrives, size).astype(np.float64),
+        "first_start": ends(row, start, size)["first"],
+        "first_duration": ends(row, duration, size)["first"],
+    }
+
+
+def _pupils(
+    trials: pl.DataFrame, fixations: pl.DataFrame, shards: Iterable[pl.DataFrame]
+) -> Features:
+    size, spreads = trials.height, ("mean", "sd", "min", "max")
+    features = {
+        f"{scope}_{eye}_pupil_{name}": np.full(size, np.nan)
+        for scope in SCOPES
+        for eye in EYES
+        for name in spreads
+    }
+    in_fixation = {eye: np.full(fixations.height, np.nan) for eye in EYES}
+    for shard in shards:
+        samples = _with_fixation(while_viewing(shard, trials), fixations)
+        fixating = samples.drop_nulls("fixation")
+        for eye in EYES:
+            number, width = _arrays(fixating, "fixation", f"{eye}_pupil")
+            _fill(in_fixation[eye], summarise(number, width, fixations.height)["mean"])
+            row, width = _arrays(samples, "row", f"{eye}_pupil")
+            for scope in SCOPES:
+                inside = _within(scope, samples)
+                found = summarise(row[inside], width[inside], size)
+                for name in spreads:
+                    _fill(features[f"{scope}_{eye}_pupil_{name}"], found[name])
+    row = fixations["row"].to_numpy()
+    for scope, eye in product(SCOPES, EYES):
+        inside = _within(scope, fixations)
+        for name, values in ends(row[inside], in_fixation[eye][inside], size).items():
+            features[f"{scope}_{eye}_pupil_{name}"] = values
+    return features
+
+
+def _fill(whole: Floats, part: Floats) -> None:
+    np.copyto(whole, part, where=~np.isnan(part))
+
+
+def _with_fixation(samples: pl.DataFrame, fixations: pl.DataFrame) -> pl.DataFrame:
+    """Add the number and the area of the fixation that each sample lies in, if any."""
+    spans = fixations.select("row", "start_ms", "end_ms", "area").with_row_index("fixation")
+    return (
+        samples.select("row", "time_ms", "^.*_pupil$")
+        .join_asof(spans, left_on="time_ms", right_on="start_ms", by="row", check_sortedness=False)
+        .with_columns(
+            pl.when(pl.col("time_ms") <= pl.col("end_ms"))
+            .then(pl.col("fixation", "area"))
+            .name.keep()
+        )
+    )

@@ -1,0 +1,32 @@
+"""Folds, and what is reported of each person."""
+
+import numpy as np
+import polars as pl
+
+from builders.curation.rules import KEPT
+from builders.foil_disagreement.summaries import summarise
+from builders.foil_disagreement.tables import FOLDS
+from builders.pipeline.tables import participant_counts
+
+_RANK = pl.col("participant_rank")
+# Each ten start one fold later, or else groups that alternate would never share a fold.
+FOLD = (_RANK + _RANK // FOLDS) % FOLDS
+
+
+def describe_participants(trials: pl.DataFrame) -> pl.DataFrame:
+    groups = pl.col("group").filter(KEPT).drop_nulls()
+    correct = pl.col("is_correct").filter(KEPT)
+    people = trials.group_by("participant_id").agg(
+        pl.first("fold"),
+        group=pl.when(groups.n_unique() == 1).then(groups.first()),
+        gaze_robustness=(1 - pl.first("participant_data_loss")).round(4),
+        accuracy=(correct.sum() / correct.count()).fill_nan(None).round(6),
+        response_median_ms=pl.col("response_ms").filter(KEPT).median().round(3),
+    )
+    rows = people.select("participant_id").with_row_index("row")
+    kept = trials.filter(KEPT).join(rows, on="participant_id", maintain_order="left")
+    times = summarise(kept["row"].to_numpy(), kept["response_ms"].to_numpy(), people.height)
+    return people.with_columns(
+        pl.Series(f"response_{name}_ms", np.round(times[name], 3), nan_to_null=True)
+        for name in ("mean", "sd")
+    ).join(participant_counts(trials), on="participant_id")
