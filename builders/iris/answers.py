@@ -8,12 +8,15 @@ from math import comb
 import polars as pl
 
 from builders.core.errors import some
+from builders.core.files import write_atomically
 from builders.core.progress import log
-from builders.core.sheets import write_sheet
 from builders.core.table_rows import fold
 from builders.iris.sheets import Sheets, prose, require_new
 
-UNRESOLVED_FILE = "unresolved_answers.csv"
+UNRESOLVED_FILE = "unresolved_answers.txt"
+_UNRESOLVED_HEADING = (
+    "Each build rewrites this list. Settle a question in your [answers] checks sheet."
+)
 
 _NO_CANDIDATE = ("none", "other", "own", "custom")
 _ANSWERS = pl.Schema(
@@ -89,7 +92,7 @@ def agreement(votes: Votes) -> float | None:
 
 
 def list_unresolved(sheets: Sheets, questions: pl.DataFrame) -> None:
-    """Write the questions that still need a person into the study, in the form of a checks sheet."""
+    """List what still needs a person. Not as a sheet, which someone would fill in and then lose."""
     if not any(value for name, value in sheets.study.settings.answers if name != "errors"):
         return
     status = pl.col("reference_status")
@@ -99,13 +102,14 @@ def list_unresolved(sheets: Sheets, questions: pl.DataFrame) -> None:
         .when(status == "chosen", pl.col("agreement") == 0)
         .then(pl.lit("no two evaluators agree"))
     )
-    open_cases = questions.select(
-        "trial_id", "stimulus_id", "question", "reference_answer", problem=problem
-    ).drop_nulls("problem")
+    line = pl.format(
+        "{}  {}  {}: {}", "trial_id", "stimulus_id", problem, pl.col("question").fill_null("")
+    )
+    lines = questions.select(line).to_series().drop_nulls().sort().to_list()
     path = sheets.study.root / UNRESOLVED_FILE
-    write_sheet(path, open_cases.sort("trial_id"))
-    if open_cases.height:
-        log.warning("Questions with no agreed answer: %d. See %s.", open_cases.height, path)
+    write_atomically(path, "\n".join([_UNRESOLVED_HEADING, *lines, ""]).encode())
+    if lines:
+        log.warning("Questions with no agreed answer: %d. See %s.", len(lines), path)
 
 
 def _candidates(sheets: Sheets) -> Offered:

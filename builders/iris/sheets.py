@@ -34,9 +34,9 @@ def one_of(table: UserTable, name: str, choices: Sequence[str], required: bool =
 
 
 def prose(table: UserTable, name: str, required: bool = False) -> pl.Series:
-    """Typed text on one line, so that stray spaces do not make an answer longer."""
+    """Typed text on one line, so that stray spaces or split accents do not make it longer."""
     cells = unguarded(pl.lit(table.text(name, required))).str.replace_all(r"\s+", " ")
-    return pl.select(cells).to_series().alias(name)
+    return pl.select(cells.str.normalize("NFC")).to_series().alias(name)
 
 
 @dataclass(frozen=True)

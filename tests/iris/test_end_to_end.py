@@ -70,7 +70,8 @@ def test_the_build_finds_what_the_simulator_planted(example):
         )
     assert release["questions"]["inappropriate"].sum() == 1
     unresolved = {id_ for id_, row in questions.items() if row["reference_answer"] is None}
-    assert {row["trial_id"] for row in sheet(example[0] / "unresolved_answers.csv")} == unresolved
+    listed = (example[0] / "unresolved_answers.txt").read_text("utf-8").splitlines()[1:]
+    assert {line.split()[0] for line in listed} == unresolved
 
 
 def test_no_audio_nor_its_name_nor_an_evaluator_is_released(example):
