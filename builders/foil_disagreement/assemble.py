@@ -27,7 +27,7 @@ from builders.pipeline.trial_rules import too_many_failures
 from builders.release.schema import Table
 from builders.release.write import Contents, Rows
 
-_SHOWN = ["picture_id", "caption", "is_foil", "foil_word_indices", "group", "is_practice"]
+_SHOWN = ["picture_id", "caption", "is_foil", "foil_word_indices", "group"]
 _LISTS = ["x", "y", "start_ms", "duration_ms", "area"]
 
 
@@ -42,7 +42,6 @@ def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Co
     ).with_columns(
         ratings,
         fold=FOLD,
-        practice=pl.col("practice") | pl.col("is_practice").fill_null(False),
         viewing_ms=pl.min_horizontal("response_ms", "recorded_ms"),
     )
     trials, fixations = judge(trials, with_areas(gathered.fixations, areas), settings)

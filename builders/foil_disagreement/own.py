@@ -68,6 +68,12 @@ def _foil_word_indices(table: UserTable, stimuli: pl.DataFrame) -> pl.Series:
         found.append([n for n, word in enumerate(words) if sought and word == _bare(sought)])
         if sought and not found[-1]:
             raise table.error(at, f"{column} '{sought}' is not a word of the caption. Mend either.")
+    marked = {is_foil for is_foil, places in zip(stimuli["is_foil"], found, strict=True) if places}
+    if len(marked) == 1 and set(stimuli["is_foil"]) >= {True, False}:
+        raise InputError(
+            f"{table.path}: give foils their foil_word and correct captions their target_word, or "
+            "neither. With only one, null features would give the foils away."
+        )
     return pl.Series("foil_word_indices", found, pl.List(pl.Int64))
 
 

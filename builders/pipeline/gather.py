@@ -88,7 +88,10 @@ def gather(
     jobs: int | None,
     scratch: Path,
 ) -> Gathered:
-    """`stimuli` needs `stimulus_id`, `split` and `reason`. Samples wait in `scratch`."""
+    """`stimuli` needs `stimulus_id`, `split` and `reason`. Samples wait in `scratch`.
+
+    If it has `is_practice`, trials of those stimuli are practice.
+    """
     settings = study.settings
     sessions, problems = _read_all(study, jobs, scratch)
     if not sessions:
@@ -183,7 +186,7 @@ def _identified(
 
 
 def _with_stimuli(trials: pl.DataFrame, named: pl.Series, stimuli: pl.DataFrame) -> pl.DataFrame:
-    known = stimuli.select("stimulus_id", "split", stimulus_reason="reason")
+    known = stimuli.select("stimulus_id", "split", "^is_practice$", stimulus_reason="reason")
     return trials.with_columns(named_stimulus=named).join(
         known,
         left_on=pl.col("named_stimulus").str.to_lowercase(),

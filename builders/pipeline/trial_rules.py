@@ -24,7 +24,7 @@ def with_completeness(trials: pl.DataFrame, settings: StudySettings) -> pl.DataF
     needed |= {name: pl.col(f"{name}_ms") for name in settings.trial.required_moments}
     needed["stimulus"] = pl.col("named_stimulus")
     return trials.with_columns(
-        practice=pl.col("practice").fill_null(False) if settings.trial.practice else False,
+        practice=pl.any_horizontal(False, pl.col("^(is_)?practice$").fill_null(False)),
         aborted=pl.col("aborted").fill_null(False) | (pl.col("cut_short") & ~answered),
         missing_marker=pl.coalesce(
             pl.when(value.is_null()).then(pl.lit(name)) for name, value in needed.items()

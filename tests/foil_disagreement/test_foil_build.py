@@ -32,6 +32,22 @@ def test_the_build_finds_what_was_planted(built):
     assert dwell["disagree"] > 1.5 * dwell["agree"]
 
 
+def test_a_participants_figures_follow_from_what_was_planted(built):
+    study, release = built
+    own = [
+        p for p in sheet(study / "expected.csv") if p["recording"] == "sim002" and not p["reason"]
+    ]
+    right = [p["stimulus_id"].endswith("foil") == (p["rating"] == "disagree") for p in own]
+    times = [float(p["response_ms"]) for p in own]
+    people = Release(release)["participants"].sort("fold")
+    assert people.select("fold", "group").rows() == [(0, "A"), (1, "B"), (2, None)]
+    found = people.select("accuracy", "^response_.*$").row(1)
+    assert found == pytest.approx(
+        (np.mean(right), np.mean(times), np.median(times), np.std(times, ddof=1)), abs=0.002
+    )
+    assert people["gaze_robustness"][2] == pytest.approx(0.75, abs=0.01)
+
+
 def test_one_thread_gives_the_same_bytes(built, tmp_path):
     done = run(
         "builders.foil_disagreement",

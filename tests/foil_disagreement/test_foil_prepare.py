@@ -4,8 +4,10 @@ from itertools import product
 
 import numpy as np
 import polars as pl
+import pytest
 from PIL import Image
 
+from builders import InputError
 from builders.foil_disagreement import prepare
 from builders.stimuli.foil import SUPERCATEGORIES
 from tests.studies import sheet
@@ -85,3 +87,11 @@ def test_a_source_with_the_leak_gives_the_papers_design(tmp_path):
         assert Counter(own.filter("is_foil")["split"]) == {"train": 67, "test": 10}
     assert set(orders[0]["stimulus_id"]).isdisjoint(orders[1]["stimulus_id"])
     assert len({tuple(own["picture_id"]) for own in orders}) == 30
+
+
+def test_a_word_marked_on_foils_alone_is_refused(tmp_path):
+    (tmp_path / "s.csv").write_text(
+        "stimulus_id,caption,is_foil,foil_word\na,A cat,1,cat\nb,A dog,0,"
+    )
+    with pytest.raises(InputError, match="give the foils away"):
+        prepared(tmp_path, "table = 's.csv'\nareas = 'a.csv'")
