@@ -19,10 +19,10 @@ def align_words(audio_path: str | Path, text: str) -> pl.DataFrame:
     words = spoken_words(text)
     if not words or not in_english_letters(words):
         raise InputError(f"The text for {audio_path} must be English words, not {text!r}.")
-    [times] = sphinx_aligner.align([Clip(Path(audio_path), words)])
-    if times is None:
+    [alignment] = sphinx_aligner.align([Clip(Path(audio_path), words)])
+    if alignment is None:
         raise InputError(
             f"{audio_path} could not be aligned with '{' '.join(words)}'. "
             "Check that the audio says these words, all of them and in this order."
         )
-    return pl.DataFrame(times, WORD_TIMES, orient="row")
+    return pl.DataFrame(alignment.times, WORD_TIMES, orient="row")

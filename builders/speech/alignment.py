@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+DOUBTFUL_BELOW = 0.5
+"""Audio with a lower confidence probably does not say its words."""
+
 
 @dataclass(frozen=True)
 class Clip:
@@ -22,8 +25,14 @@ class WordTime(NamedTuple):
     end_ms: float
 
 
-Alignment = list[WordTime] | None
-"""A time for every word of a clip, or None. Never for only some of them."""
+@dataclass(frozen=True)
+class Alignment:
+    """A time for every word of a clip. Never for only some of them."""
 
-Aligner = Callable[[Sequence[Clip]], Iterator[Alignment]]
-"""One result for each clip, in order. No result depends on the other clips."""
+    times: list[WordTime]
+    confidence: float | None = None
+    """How well the audio fits the words, from 0 to 1. None if the aligner does not say."""
+
+
+Aligner = Callable[[Sequence[Clip]], Iterator[Alignment | None]]
+"""One result for each clip, in order: None if it failed. No result depends on the other clips."""

@@ -100,8 +100,8 @@ def _align(questions: list[_Question], settings: ListeningSettings) -> None:
     worded = [(each, words) for each, words in worded if not why_unspeakable(" ".join(words))]
     clips = [Clip(each.path, words, each.span_ms) for each, words in worded]
     alignments = ALIGNERS[settings.aligner](clips)
-    for (each, _), times in zip(track(worded, "Aligning"), alignments, strict=True):
-        each.times = times or []
+    for (each, _), alignment in zip(track(worded, "Aligning"), alignments, strict=True):
+        each.times = alignment.times if alignment else []
 
 
 def _tables(pairs: list[tuple[Heard, _Question | None]]) -> Listened:

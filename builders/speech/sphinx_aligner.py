@@ -14,7 +14,7 @@ _FRAME_MS = 10.0
 _FILLER_MARKS = ("<", "[", "(")
 
 
-def align(clips: Sequence[Clip]) -> Iterator[Alignment]:
+def align(clips: Sequence[Clip]) -> Iterator[Alignment | None]:
     """One result for each clip, from one decoder, which takes far longer to load than to run."""
     decoder = Decoder(samprate=_RATE, lm=None, bestpath=False, loglevel="FATAL")
     for word in sorted({word for clip in clips for word in clip.words}):
@@ -36,7 +36,7 @@ def _learn(decoder: Decoder, word: str) -> None:
             return
 
 
-def _align_clip(decoder: Decoder, clip: Clip) -> Alignment:
+def _align_clip(decoder: Decoder, clip: Clip) -> Alignment | None:
     whole = read_sound(clip.audio)
     start_ms, end_ms = clip.span_ms or (0, whole.duration_ms)
     sound = whole.between(start_ms, end_ms)
@@ -58,4 +58,4 @@ def _align_clip(decoder: Decoder, clip: Clip) -> Alignment:
         for segment in decoder.seg() or []
         if not segment.word.startswith(_FILLER_MARKS)
     ]
-    return times if [time.word for time in times] == list(clip.words) else None
+    return Alignment(times) if [time.word for time in times] == list(clip.words) else None

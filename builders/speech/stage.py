@@ -79,11 +79,11 @@ def _speak(utterances: list[_Utterance], settings: SpeechSettings, study_root: P
 def _align(utterances: list[_Utterance], settings: SpeechSettings) -> None:
     clips = [Clip(each.files[0], each.text.split()) for each in utterances]
     alignments = ALIGNERS[settings.aligner](clips)
-    for each, times in zip(track(utterances, "Aligning"), alignments, strict=True):
-        if times is None:
+    for each, alignment in zip(track(utterances, "Aligning"), alignments, strict=True):
+        if alignment is None:
             each.flag = "not_aligned"
         else:
-            each.times = times
+            each.times = alignment.times
 
 
 def _tables(by_stimulus: Mapping[str, _Utterance]) -> Spoken:

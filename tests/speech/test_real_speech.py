@@ -24,7 +24,7 @@ def labelled_clips(folder, every):
 )
 def test_onset_error(shared, corpus, mean_ms, within_50_ms):
     clips, onsets = labelled_clips(shared / "data/speech" / corpus, every=3)
-    found = [word.start_ms for times in sphinx_aligner.align(clips) for word in times]
+    found = [word.start_ms for each in sphinx_aligner.align(clips) for word in each.times]
     errors = np.abs(found - onsets)
     assert errors.mean() <= mean_ms
     assert (errors <= 50).mean() >= within_50_ms
