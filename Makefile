@@ -5,8 +5,10 @@ BIN := .venv/bin
 
 example: .venv/.main
 	$(BIN)/python -m builders.refcoco_gaze build
+	$(BIN)/python -m builders.iris build
+	$(BIN)/python -m builders.foil_disagreement build
 
-test: .venv/.test
+test: .venv/.test .venv/.gtts
 	$(BIN)/python -m pytest -n 2
 
 lint: .venv/.lint
@@ -18,9 +20,11 @@ lint: .venv/.lint
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
+# Every extra but gtts, whose old click would hold back huggingface-hub.
 pins: $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet pyproject.toml --universal --python-version 3.11 \
+		--extra edf --extra test --extra lint --extra bench \
 		--no-header --no-annotate --output-file constraints.txt
 
 $(BIN)/python:
@@ -28,6 +32,11 @@ $(BIN)/python:
 
 .venv/.main: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+# Only gTTS's command line needs click.
+.venv/.gtts: .venv/.main
+	$(BIN)/python -m pip install --quiet --no-deps gtts==2.5.4
 	touch $@
 
 # Any other stamp names an extra.

@@ -4,19 +4,21 @@ from pathlib import Path
 
 import polars as pl
 
-from builders.core.errors import InputError, some
+from builders.core.errors import CheckFailed, InputError, some
 from builders.curation.rules import KEPT, Rule, apply_rules, ledger
 from builders.pipeline.dataset import Stimuli
 from builders.pipeline.decisions import DROPPED_IN_REVIEW, with_review
 from builders.pipeline.frozen import Frozen, freezing, load_frozen
 from builders.pipeline.media import Media, freeze_pictures, with_releasable
-from builders.pipeline.spoken import freeze_speech
+from builders.pipeline.spoken import freeze_speech, frozen_stimuli, with_corrected_texts
 from builders.pipeline.study import Study
+from builders.refcoco_gaze.review import write_review_page
 from builders.refcoco_gaze.selection import SEEN_IN_TRAINING, selection_rules
 from builders.refcoco_gaze.settings import Settings
 from builders.refcoco_gaze.sources import candidates
+from builders.refcoco_gaze.target_words import with_target_words, words_of_stimuli
 from builders.speech.sound import read_sound
-from builders.stimuli.word_times import WORD_COLUMNS, WORDS, read_word_times
+from builders.stimuli.word_times import WORD_COLUMNS, WORDS, read_textgrids, read_word_times
 
 _FROZEN_SETTINGS = ("selection", "speech")
 # textstat's other measures count syllables, for which it downloads a dictionary.
@@ -46,13 +48,29 @@ def prepare(study: Study[Settings]) -> pl.DataFrame:
         freeze_pictures(freezer, stimuli, study.screen, upright=bool(settings.stimuli.table))
         audible = _needing_audio(study, stimuli, freezer.previous)
         clips, words = freeze_speech(freezer, audible, settings.speech, study.root)
+        _require_word_times(study, stimuli, clips, words)
         stimuli = _with_readability(stimuli).join(
             clips, on="stimulus_id", how="left", maintain_order="left"
         )
+        if freezer.previous and study.has_recordings():
+            stimuli = with_corrected_texts(stimuli, freezer.previous)
         freezer.add_table("stimuli", stimuli.drop("picture_path", "audio_path"))
         freezer.add_table("words", words)
         freezer.add_table("objects", objects)
-    return ledger("stimuli", load_stimuli(study).table, stimulus_rules(settings))
+    loaded = load_stimuli(study)
+    write_review_page(study, loaded)
+    return ledger("stimuli", loaded.table, stimulus_rules(settings))
+
+
+def _require_word_times(
+    study: Study[Settings], stimuli: pl.DataFrame, clips: pl.DataFrame, words: pl.DataFrame
+) -> None:
+    if words.is_empty() and _own_words(study, stimuli, only_these=False).is_empty():
+        flags = some(clips["speech_flag"].unique().sort()) or "none was selected"
+        raise CheckFailed(
+            f"{study.file}: no stimulus is left with word times ({flags}). Check the expressions, "
+            "their audio and [speech], or give the times in [stimuli] words."
+        )
 
 
 def _needing_audio(
@@ -70,7 +88,8 @@ def _needing_audio(
 
 def load_stimuli(study: Study[Settings]) -> Stimuli:
     if frozen := load_frozen(study, _FROZEN_SETTINGS):
-        stimuli, objects, aligned = map(frozen.table, ("stimuli", "objects", "words"))
+        stimuli = frozen_stimuli(frozen)
+        objects, aligned = map(frozen.table, ("objects", "words"))
     elif study.settings.stimuli.table and study.settings.stimuli.words:
         (stimuli, objects), aligned = candidates(study), WORDS.to_frame()
         stimuli = _as_given(stimuli)
@@ -86,15 +105,14 @@ def load_stimuli(study: Study[Settings]) -> Stimuli:
             f"{some(untimed['stimulus_id'].sort())}. Add them, or run `prepare` to have them spoken."
         )
     speech = words.group_by("stimulus_id").agg(word_count=pl.len(), speech_end_ms=pl.last("end_ms"))
-    stimuli = with_review(
-        stimuli.join(speech, on="stimulus_id", how="left", maintain_order="left"), study
-    )
+    stimuli = stimuli.join(speech, on="stimulus_id", how="left", maintain_order="left")
+    stimuli = with_review(stimuli, study, words_of_stimuli(stimuli, words))
     if (overlong := stimuli.filter(pl.col("speech_end_ms") > pl.col("audio_ms") + 50)).height:
         raise InputError(
             f"{study.file}: the words of {some(overlong['stimulus_id'])} end after their audio does. "
             "In [stimuli] words, count from the start of the audio file."
         )
-    stimuli = with_releasable(apply_rules(stimuli, _DECISIONS))
+    stimuli = with_releasable(with_target_words(apply_rules(stimuli, _DECISIONS), words))
     return Stimuli(
         stimuli, Media(stimuli, study.screen, frozen), {"words": words, "objects": objects}
     )
@@ -107,6 +125,7 @@ def _as_given(stimuli: pl.DataFrame) -> pl.DataFrame:
         *(pl.lit(None, pl.Float64).alias(name) for name in READABILITY),
         audio_ms=pl.Series(lengths, dtype=pl.Float64),
         speech_flag=pl.lit(None, pl.String),
+        alignment_confidence=pl.lit(None, pl.Float64),
     )
 
 
@@ -125,6 +144,9 @@ def _with_readability(stimuli: pl.DataFrame) -> pl.DataFrame:
 def _own_words(study: Study[Settings], stimuli: pl.DataFrame, *, only_these: bool) -> pl.DataFrame:
     if not (name := study.settings.stimuli.words):
         return WORDS.to_frame()
-    return read_word_times(
-        study.table(name, WORD_COLUMNS), stimuli.filter(KEPT), only_these=only_these
-    )
+    kept = stimuli.filter(KEPT)
+    if not study.path(name).is_dir():
+        return read_word_times(study.table(name, WORD_COLUMNS), kept, only_these=only_these)
+    grids = read_textgrids(study.path(name), kept["stimulus_id"])
+    study.tables_read.update(grids.files)
+    return read_word_times(grids, kept, only_these=only_these)

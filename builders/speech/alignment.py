@@ -1,6 +1,6 @@
-"""What every aligner takes and gives."""
+"""What every aligner takes and gives. No result depends on the other clips in a batch."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -32,7 +32,3 @@ class Alignment:
     times: list[WordTime]
     confidence: float | None = None
     """How well the audio fits the words, from 0 to 1. None if the aligner does not say."""
-
-
-Aligner = Callable[[Sequence[Clip]], Iterator[Alignment | None]]
-"""One result for each clip, in order: None if it failed. No result depends on the other clips."""

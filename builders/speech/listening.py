@@ -9,7 +9,7 @@ import polars as pl
 from builders.core.errors import some
 from builders.core.progress import log, track
 from builders.speech.activity import find_speech
-from builders.speech.align import ALIGNERS, WORD_TIMES
+from builders.speech.align import WORD_TIMES, align_clips
 from builders.speech.alignment import Clip, WordTime
 from builders.speech.settings import ListeningSettings
 from builders.speech.sound import Sound, read_sound
@@ -71,7 +71,7 @@ def listen(clips: Sequence[Heard], settings: ListeningSettings, study_root: Path
     questions = [each for each in found if each]
     if settings.transcribe and (unknown := [each for each in questions if not each.transcript]):
         _transcribe(unknown, settings, study_root)
-    _align(questions, settings)
+    _align(questions, settings, study_root)
     pairs = list(zip(clips, found, strict=True))
     if untimed := [clip.id for clip, each in pairs if each and each.transcript and not each.times]:
         log.warning("These transcripts could not be aligned with their audio: %s.", some(untimed))
@@ -95,11 +95,11 @@ def _transcribe(questions: list[_Question], settings: ListeningSettings, study_r
         each.transcript = text
 
 
-def _align(questions: list[_Question], settings: ListeningSettings) -> None:
+def _align(questions: list[_Question], settings: ListeningSettings, study_root: Path) -> None:
     worded = [(each, spoken_words(each.transcript or "")) for each in questions]
     worded = [(each, words) for each, words in worded if not why_unspeakable(" ".join(words))]
     clips = [Clip(each.path, words, each.span_ms) for each, words in worded]
-    alignments = ALIGNERS[settings.aligner](clips)
+    alignments = align_clips(clips, settings, study_root)
     for (each, _), alignment in zip(track(worded, "Aligning"), alignments, strict=True):
         each.times = alignment.times if alignment else []
 

@@ -1,20 +1,20 @@
 """The speech stage of `prepare`: expressions in, audio files and word times out."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from builders.core.errors import some
-from builders.core.files import write_atomically
-from builders.core.progress import log, track
-from builders.speech import piper_voice
-from builders.speech.align import ALIGNERS, WORD_TIMES
-from builders.speech.alignment import Clip, WordTime
+from builders.core.files import sha256, write_atomically
+from builders.core.progress import track
+from builders.speech import gtts_voice, piper_voice
+from builders.speech.align import WORD_TIMES, align_clips, is_doubtful
+from builders.speech.alignment import Alignment, Clip
 from builders.speech.mastering import master
-from builders.speech.settings import SpeechSettings
+from builders.speech.settings import AlignerSettings, SpeechSettings
+from builders.speech.sound import Sound, read_sound
 from builders.speech.text import spoken_words, why_unspeakable
 
 _CLIPS = pl.Schema(
@@ -23,6 +23,7 @@ _CLIPS = pl.Schema(
         "spoken_text": pl.String,
         "audio_ms": pl.Float64,
         "speech_flag": pl.String,
+        "alignment_confidence": pl.Float64,
     }
 )
 _WORDS = pl.Schema({"stimulus_id": pl.String(), "word_index": pl.Int32(), **WORD_TIMES})
@@ -30,69 +31,77 @@ _WORDS = pl.Schema({"stimulus_id": pl.String(), "word_index": pl.Int32(), **WORD
 
 @dataclass(frozen=True)
 class Spoken:
-    """Every stimulus is in `clips`. It has either a flag there or all its words in `words`."""
+    """Every stimulus is in `clips`. It has all its words in `words`, or none and a flag."""
 
     clips: pl.DataFrame
     words: pl.DataFrame
 
 
-@dataclass
-class _Utterance:
-    """One distinct text, the files of the stimuli that share it, and what became of it."""
-
-    text: str
-    files: list[Path]
-    flag: str | None
-    audio_ms: float | None = None
-    times: list[WordTime] = field(default_factory=list)
-
-
 def speak_and_align(
     expressions: Mapping[str, str], folder: Path, settings: SpeechSettings, study_root: Path
 ) -> Spoken:
-    """Write `folder/<stimulus id>.wav` for each expression, and time its words in that file."""
-    texts = {name: " ".join(spoken_words(typed)) for name, typed in expressions.items()}
-    files: dict[str, list[Path]] = defaultdict(list)
+    """Both steps, for audio that is not to be frozen."""
+    speak(expressions, folder, settings, study_root)
+    return time_words(expressions, folder, settings, study_root)
+
+
+def speak(
+    expressions: Mapping[str, str], folder: Path, settings: SpeechSettings, study_root: Path
+) -> None:
+    """Write `folder/<name>.wav` for each expression that can be spoken."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for name, text in _normalised(expressions).items():
+        if not why_unspeakable(text):
+            names[text].append(name)
+    if not (texts := list(names)):
+        return
+    for text, raw in zip(track(texts, "Speaking"), _say(texts, settings, study_root), strict=True):
+        if sound := master(raw, settings):
+            for name in names[text]:
+                write_atomically(folder / f"{name}.wav", sound.wav_bytes())
+
+
+def time_words(
+    expressions: Mapping[str, str], folder: Path, settings: AlignerSettings, study_root: Path
+) -> Spoken:
+    """Time each expression's words in `folder/<name>.wav`, whoever spoke it."""
+    texts = _normalised(expressions)
+    files = {name: file for name in texts if (file := folder / f"{name}.wav").is_file()}
+    alignable = {name: file for name, file in files.items() if not why_unspeakable(texts[name])}
+    alignments = _align_each_once(alignable, texts, settings, study_root)
+    clips, words = [], list[tuple[object, ...]]()
     for name, text in texts.items():
-        files[text].append(folder / f"{name}.wav")
-    utterances = {text: _Utterance(text, files[text], why_unspeakable(text)) for text in files}
-    if speakable := [each for each in utterances.values() if each.flag is None]:
-        _speak(speakable, settings, study_root)
-        _align([each for each in speakable if each.flag is None], settings)
-    by_stimulus = {name: utterances[text] for name, text in texts.items()}
-    if flagged := [f"{name} ({each.flag})" for name, each in by_stimulus.items() if each.flag]:
-        log.warning("These stimuli have no word times: %s.", some(flagged))
-    return _tables(by_stimulus)
-
-
-def _speak(utterances: list[_Utterance], settings: SpeechSettings, study_root: Path) -> None:
-    sounds = piper_voice.speak([each.text for each in utterances], settings, study_root)
-    for each, raw in zip(track(utterances, "Speaking"), sounds, strict=True):
-        if (sound := master(raw, settings)) is None:
-            each.flag = "no_sound"
-            continue
-        each.audio_ms = sound.duration_ms
-        for file in each.files:
-            write_atomically(file, sound.wav_bytes())
-
-
-def _align(utterances: list[_Utterance], settings: SpeechSettings) -> None:
-    clips = [Clip(each.files[0], each.text.split()) for each in utterances]
-    alignments = ALIGNERS[settings.aligner](clips)
-    for each, alignment in zip(track(utterances, "Aligning"), alignments, strict=True):
-        if alignment is None:
-            each.flag = "not_aligned"
-        else:
-            each.times = alignment.times
-
-
-def _tables(by_stimulus: Mapping[str, _Utterance]) -> Spoken:
-    clips = [(name, each.text, each.audio_ms, each.flag) for name, each in by_stimulus.items()]
-    words = [
-        (name, index, *time)
-        for name, each in by_stimulus.items()
-        for index, time in enumerate(each.times)
-    ]
+        audio_ms = read_sound(files[name]).duration_ms if name in files else None
+        found = alignments.get(name)
+        flag = why_unspeakable(text) or (_flag(found) if name in files else "no_sound")
+        clips.append((name, text, audio_ms, flag, found.confidence if found else None))
+        words += [(name, index, *time) for index, time in enumerate(found.times if found else [])]
     return Spoken(
         pl.DataFrame(clips, _CLIPS, orient="row"), pl.DataFrame(words, _WORDS, orient="row")
     )
+
+
+def _normalised(expressions: Mapping[str, str]) -> dict[str, str]:
+    return {name: " ".join(spoken_words(typed)) for name, typed in expressions.items()}
+
+
+def _say(texts: Sequence[str], settings: SpeechSettings, study_root: Path) -> Iterator[Sound]:
+    if settings.voice == "gtts":
+        return gtts_voice.speak(texts, study_root)
+    return piper_voice.speak(texts, settings, study_root)
+
+
+def _align_each_once(
+    files: Mapping[str, Path], texts: Mapping[str, str], settings: AlignerSettings, study_root: Path
+) -> dict[str, Alignment | None]:
+    keys = {name: (sha256(file), texts[name]) for name, file in files.items()}
+    clips = {key: Clip(files[name], texts[name].split()) for name, key in keys.items()}
+    results = align_clips(list(clips.values()), settings, study_root)
+    found = dict(zip(track(clips, "Aligning"), results, strict=True))
+    return {name: found[key] for name, key in keys.items()}
+
+
+def _flag(alignment: Alignment | None) -> str | None:
+    if alignment is None:
+        return "not_aligned"
+    return "doubtful" if is_doubtful(alignment) else None

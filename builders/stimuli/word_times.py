@@ -1,9 +1,17 @@
-"""Word times from a user's own table."""
+"""Word times from a user's own table or TextGrids."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import polars as pl
 
+from builders.core.errors import InputError
+from builders.core.files import file_stem, files_in
 from builders.core.user_table import UserTable
 from builders.speech.text import spoken_words
+from builders.speech.textgrids import read_textgrid
 
 WORDS = pl.Schema(
     {"stimulus_id": pl.String, "word_index": pl.Int64, "word": pl.String}
@@ -13,6 +21,35 @@ WORD_COLUMNS = {name: dtype for name, dtype in WORDS.items() if name != "word_in
 
 # No word is this short; times that say so are seconds.
 _SHORTEST_SPEECH_MS = 30
+
+
+@dataclass(frozen=True)
+class TextGridTable(UserTable):
+    """A folder of TextGrids as one table, so that both pass the same checks."""
+
+    files: list[Path]
+    """The file of each row. `lines` counts the words in that file."""
+
+    def error(self, row_index: int, message: str) -> InputError:
+        return InputError(f"{self.files[row_index]}, word {self.lines[row_index]}: {message}")
+
+
+def read_textgrids(folder: Path, stimulus_ids: Iterable[str]) -> TextGridTable:
+    """Each file is named as its stimulus's frozen audio is, or by its id."""
+    ids = {file_stem(id_).lower(): id_ for id_ in stimulus_ids}
+    paths = (folder / name for name in sorted(files_in(folder)))
+    # macOS leaves a hidden ._ twin beside each file on a shared drive.
+    grids = [p for p in paths if p.suffix.lower() == ".textgrid" and not p.name.startswith("._")]
+    if not grids:
+        raise InputError(f"{folder} holds no .TextGrid file. Add some, or mend [stimuli] words.")
+    rows, files, places = [], [], []
+    for file in grids:
+        for place, time in enumerate(read_textgrid(file), start=1):
+            rows.append((ids.get(file.stem.lower(), file.stem), *time))
+            files.append(file)
+            places.append(place)
+    frame = pl.DataFrame(rows, WORD_COLUMNS, orient="row")
+    return TextGridTable(folder, frame, pl.Series(places), files)
 
 
 def read_word_times(table: UserTable, stimuli: pl.DataFrame, *, only_these: bool) -> pl.DataFrame:
@@ -53,14 +90,16 @@ def read_word_times(table: UserTable, stimuli: pl.DataFrame, *, only_these: bool
         pl.col("word").str.join(" "), pl.min("row")
     )
     for stimulus_id, expression, text, row in said.sort("row").iter_rows():
-        if text != expression and _letters(text) != _letters(expression):
+        if text != expression and letters(text) != letters(expression):
             raise table.error(
                 row,
                 f"the words of {stimulus_id} read '{text}', but its expression is '{expression}'. "
-                "Give a row for every word.",
+                "Give times for every word.",
             )
     return words.with_columns(word_index=pl.int_range(pl.len()).over("key")).select(WORDS.names())
 
 
-def _letters(text: str) -> str:
+@cache
+def letters(text: str) -> str:
+    """What is compared, so that "T-shirt" is "t shirt" and "2nd" is "second"."""
     return "".join(spoken_words(text)).replace("'", "")

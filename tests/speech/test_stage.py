@@ -7,10 +7,10 @@ import soundfile
 from polars.testing import assert_frame_equal
 
 from builders.core.errors import InputError
-from builders.speech.align import ALIGNERS, align_words
+from builders.speech.align import align_words
 from builders.speech.piper_files import voice_files
 from builders.speech.settings import SpeechSettings
-from builders.speech.stage import speak_and_align
+from builders.speech.stage import speak, speak_and_align, time_words
 
 EXPRESSIONS = {
     "marks": "?!",
@@ -59,7 +59,7 @@ def test_words_span_the_saved_speech(spoken, folder):
     assert spoken.clips.filter(stimulus_id="guy")["audio_ms"].item() == pytest.approx(length_ms)
     assert words["start_ms"][0] == pytest.approx(50, abs=30)
     assert length_ms - 250 < words["end_ms"][-1] <= length_ms - 70
-    assert_frame_equal(words, align_words(folder / "guy.wav", EXPRESSIONS["guy"]))
+    assert_frame_equal(words, align_words(folder / "guy.wav", EXPRESSIONS["guy"])[words.columns])
 
 
 def test_equal_texts_get_equal_audio_and_times(spoken, folder):
@@ -77,16 +77,11 @@ def test_a_local_copy_of_the_voice_gives_the_same_bytes(spoken, folder, tmp_path
     assert_frame_equal(words_of(again, "cup"), words_of(spoken, "cup"))
 
 
-def test_a_clip_that_does_not_align_keeps_its_audio_and_is_flagged(spoken, tmp_path, monkeypatch):
-    align = ALIGNERS["pocketsphinx"]
-
-    def after_losing_the_first_sound(clips):
-        soundfile.write(clips[0].audio, [0.0] * 8000, 16_000)
-        return align(clips)
-
-    monkeypatch.setitem(ALIGNERS, "pocketsphinx", after_losing_the_first_sound)
+def test_a_clip_that_does_not_align_keeps_its_audio_and_is_flagged(spoken, tmp_path):
     texts = {"lost": "red bus", "cup": "leftmost cup"}
-    quick = speak_and_align(texts, tmp_path, SpeechSettings(speed=1.5), tmp_path)
+    speak(texts, tmp_path, SpeechSettings(speed=1.5), tmp_path)
+    soundfile.write(tmp_path / "lost.wav", [0.0] * 8000, 16_000)
+    quick = time_words(texts, tmp_path, SpeechSettings(), tmp_path)
     assert quick.clips["speech_flag"].to_list() == ["not_aligned", None]
     assert quick.clips["audio_ms"].null_count() == 0
     assert quick.words["stimulus_id"].to_list() == ["cup", "cup"]
@@ -102,5 +97,5 @@ def test_a_broken_voice_is_named(tmp_path):
 
 def test_no_expressions_give_empty_tables_with_their_types(tmp_path):
     nothing = speak_and_align({}, tmp_path, SpeechSettings(), tmp_path)
-    assert nothing.clips.dtypes == [pl.String, pl.String, pl.Float64, pl.String]
+    assert nothing.clips.dtypes == [pl.String, pl.String, pl.Float64, pl.String, pl.Float64]
     assert nothing.words.dtypes == [pl.String, pl.Int32, pl.String, pl.Float64, pl.Float64]

@@ -1,0 +1,98 @@
+"""Google Translate's voice, through gTTS. Each reply is kept, so nothing is asked for twice."""
+
+import hashlib
+import io
+import textwrap
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+
+from builders.core.errors import InputError
+from builders.core.extras import require_extra
+from builders.core.files import write_atomically
+from builders.core.progress import log
+from builders.speech.sound import Sound
+
+TIMEOUT_S = 20.0
+PAUSE_S = 1.0
+WAITS_WHEN_LIMITED_S = (10.0, 30.0, 90.0, 270.0)
+WAITS_AFTER_A_FAULT_S = (2.0, 10.0)
+_LONGEST_WAIT_S = 600.0
+# gTTS would cut a longer text itself, but then sends the parts with no pause, and passes over
+# a part whose reply is a web page.
+_LONGEST_PART = 100
+
+
+def speak(texts: Sequence[str], study_root: Path) -> Iterator[Sound]:
+    """A sound for each text, in order."""
+    cache = study_root / ".cache" / "gtts"
+    for text in texts:
+        # Decoded apart: of joined MP3s with headers, only the first would be read.
+        parts = [_part(part, cache) for part in textwrap.wrap(text, _LONGEST_PART)]
+        rate = parts[0].rate
+        yield Sound(np.concatenate([part.at_rate(rate).samples for part in parts]), rate)
+
+
+def _part(text: str, cache: Path) -> Sound:
+    file = cache / f"{hashlib.sha256(text.encode()).hexdigest()}.mp3"
+    if file.is_file() and (sound := _decoded(file.read_bytes())):
+        return sound
+    mp3 = _fetch(text)
+    if (sound := _decoded(mp3)) is None:
+        raise _stopped(text, "its reply held no audio")
+    write_atomically(file, mp3)
+    return sound
+
+
+def _decoded(mp3: bytes) -> Sound | None:
+    with suppress(soundfile.LibsndfileError):
+        channels, rate = soundfile.read(io.BytesIO(mp3), dtype="float32", always_2d=True)
+        return Sound.from_floats(channels.mean(axis=1), rate) if len(channels) else None
+    return None
+
+
+def _fetch(text: str) -> bytes:
+    gtts = require_extra("gtts", "gtts")
+    for attempt in count():
+        time.sleep(PAUSE_S)
+        try:
+            return b"".join(gtts.gTTS(text, lang="en", timeout=TIMEOUT_S).stream())
+        except gtts.gTTSError as error:
+            _back_off(text, error.rsp, attempt)
+        except ValueError:  # The reply is not UTF-8, or its audio is not base64.
+            break
+    return b""
+
+
+def _back_off(text: str, reply: Any, attempt: int) -> None:
+    """Wait until it is worth asking again, or give up."""
+    waits: Sequence[float] = WAITS_AFTER_A_FAULT_S
+    asked = "" if reply is None else reply.headers.get("Retry-After", "")
+    asked_s = int(asked) if asked.isdecimal() else 0
+    if reply is None:
+        cause = "it could not be reached, or did not answer in time"
+    elif reply.status_code == 429:
+        cause, waits = "it is limiting requests (429)", WAITS_WHEN_LIMITED_S
+    elif reply.ok:
+        cause, waits = "its reply held no audio", ()
+    else:
+        cause = f"it answered with status {reply.status_code}"
+        waits = waits if reply.status_code >= 500 else ()
+    if attempt >= len(waits) or asked_s > _LONGEST_WAIT_S:
+        raise _stopped(text, cause)
+    wait_s = max(waits[attempt], asked_s)
+    log.warning("Google's voice: %s. Trying again in %.0f s.", cause, wait_s)
+    time.sleep(wait_s)
+
+
+def _stopped(text: str, cause: str) -> InputError:
+    return InputError(
+        f"Google's voice did not speak '{text}': {cause}. Check the connection and run `prepare` "
+        "again later, which resumes here. Or set [speech] voice to a Piper voice."
+    )

@@ -1,0 +1,82 @@
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+import soundfile
+
+from builders import InputError
+from builders.speech.align import align_clips
+from builders.speech.alignment import DOUBTFUL_BELOW, Clip
+from builders.speech.mfa_dictionary import cut_dictionary
+from builders.speech.mfa_files import model_files
+from builders.speech.settings import AlignerSettings, SpeechSettings
+
+
+@pytest.mark.skipif(not shutil.which("mfa"), reason="needs the Montreal Forced Aligner on PATH")
+def test_the_real_program_aligns_every_flite_clip(shared, tmp_path, monkeypatch, caplog):
+    folder = shared / "data/speech"
+    truth = pl.read_csv(folder / "flite/words.tsv", separator="\t").partition_by("utt")
+    clips = [Clip(folder / f"flite/{u['utt'][0]}.flac", u["word"].to_list()) for u in truth]
+    samples, rate = soundfile.read(clips[0].audio)
+    soundfile.write(tmp_path / "late.wav", np.concatenate([np.zeros(rate), samples]), rate)
+    soundfile.write(tmp_path / "short.wav", samples[rate // 2 :][: rate // 5], rate)
+    others = [
+        Clip(tmp_path / "late.wav", clips[0].words, span_ms=(1000, 60_000)),
+        Clip(tmp_path / "short.wav", ["elephant"] * 20),
+        Clip(clips[0].audio, ["o'girafe", "behind", "the", "umbrela"]),
+    ]
+    monkeypatch.setenv("MFA_ROOT_DIR", str(tmp_path / "users-root"))
+    settings = AlignerSettings(
+        aligner="mfa", mfa_model="mfa/synth_tri.zip", mfa_dictionary="mfa/cmu_small.dict"
+    )
+    *found, late, short, wrong = align_clips(clips + others, settings, folder)
+
+    assert len(found) == 100
+    assert [[time.word for time in each.times] for each in found] == [c.words for c in clips]
+    onsets = [time.start_ms for each in found for time in each.times]
+    errors = np.abs(onsets - pl.concat(truth)["start_s"].to_numpy() * 1000)
+    print(f"mean onset error {errors.mean():.1f} ms, {(errors <= 50).mean():.0%} within 50 ms")
+    assert errors.mean() < 25
+    assert [t.start_ms - 1000 for t in late.times] == [t.start_ms for t in found[0].times]
+    assert short is None
+    assert "no times for 1 of 103 clips" in caplog.text
+    assert [time.word for time in wrong.times] == others[2].words
+    assert wrong.confidence < DOUBTFUL_BELOW
+    assert not (tmp_path / "users-root").exists()
+
+
+def test_an_absent_program_is_explained(tmp_path):
+    settings = AlignerSettings(aligner="mfa", mfa_program="bin/absent")
+    with pytest.raises(InputError, match="conda-forge montreal-forced-aligner"):
+        align_clips([Clip(tmp_path / "a.wav", ["cup"])], settings, tmp_path)
+
+
+def test_named_models_are_those_that_mfa_downloaded(tmp_path, monkeypatch):
+    monkeypatch.setenv("MFA_ROOT_DIR", str(tmp_path))
+    with pytest.raises(InputError, match="mfa model download acoustic"):
+        model_files(AlignerSettings(), tmp_path)
+    names = ("acoustic/english_us_arpa.zip", "dictionary/english_us_arpa.dict")
+    files = tuple(tmp_path / "pretrained_models" / name for name in names)
+    for file in files:
+        file.parent.mkdir(parents=True)
+        file.touch()
+    assert model_files(AlignerSettings(), tmp_path) == files
+
+
+@pytest.mark.parametrize(
+    ("whole", "cut"),
+    [
+        ("CAB  K AE B\nCAB(2)  K AA B\nit\tIH T\n", "cab\tK AE B\ncab\tK AA B\nbit\tB IH T\n"),
+        ("cab\t0.99\t0.1\tK AE1 B\nit\tIH1 T\n", "cab\t0.99 0.1 K AE1 B\nbit\tB IH1 T\n"),
+        ("cab\tk æ b\nat\tæ t\n", "cab\tk æ b\nbit\tspn\n"),
+    ],
+)
+def test_the_dictionary_is_cut_and_filled_in_its_own_phones(tmp_path, whole, cut):
+    (tmp_path / "a.dict").write_text(whole, encoding="utf-8")
+    assert cut_dictionary(tmp_path / "a.dict", {"cab", "bit"}) == cut
+
+
+def test_no_path_reaches_a_manifest():
+    paths = {"mfa_model": "/lab/m.zip", "mfa_dictionary": r"C:\lab\d.dict", "mfa_program": "/lab/x"}
+    assert "lab" not in SpeechSettings(**paths).model_dump_json()
