@@ -1,5 +1,6 @@
 """`python -m builders.<dataset> VERB`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from builders.cli import output
 from builders.cli.options import AsJson, new_app
+from builders.core.errors import CheckFailed
 from builders.pipeline.registry import DATASETS
 from builders.pipeline.verbs import Verbs
 
@@ -17,6 +19,7 @@ StudyFolder = Annotated[
 Out = Annotated[
     Path | None, typer.Option(help="The release's folder; releases/<name>-<version> if not given.")
 ]
+Published = Annotated[Path, typer.Argument(help="The folder that holds the authors' files.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Recordings to read at once.")]
 
 
@@ -39,9 +42,22 @@ def dataset_app(name: str) -> typer.Typer:
         print(f"Wrote a synthetic study to {verbs.example(study, participants, trials, seed)}.")
 
     @app.command()
-    def prepare(study: StudyFolder = None, as_json: AsJson = False) -> None:
+    def prepare(
+        study: StudyFolder = None,
+        top_up: Annotated[
+            bool, typer.Option("--top-up", help="Add lists for stimuli left short.")
+        ] = False,
+        as_json: AsJson = False,
+    ) -> None:
         """Make and freeze all that the experiment needs."""
-        output.show_prepared(verbs.prepare(study), as_json)
+        output.show_prepared(verbs.prepare(study, top_up), as_json)
+
+    @app.command()
+    def check(study: StudyFolder = None, jobs: Jobs = None, as_json: AsJson = False) -> None:
+        """Say what is missing or suspect in the recordings so far."""
+        found = verbs.check(study, jobs)
+        output.show_checkup(found, as_json)
+        raise typer.Exit(0 if found.ok else CheckFailed.exit_status)
 
     @app.command()
     def build(
@@ -50,4 +66,25 @@ def dataset_app(name: str) -> typer.Typer:
         """Build, validate and audit the release."""
         output.show_release(verbs.build(study, out, jobs), as_json)
 
+    if name in _IMPORTS:
+        app.command("import")(_IMPORTS[name])
     return app
+
+
+def _import_refcoco_gaze(
+    folder: Published,
+    out: Out = None,
+    publishable: Annotated[
+        bool,
+        typer.Option("--publishable", help="Leave out word times that may be the test split's."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make an audited release of the authors' published files."""
+    release = Verbs("refcoco_gaze").import_(folder, out, publishable=publishable)
+    output.show_release(release, as_json)
+
+
+_IMPORTS: dict[str, Callable[..., None]] = {
+    "refcoco_gaze": _import_refcoco_gaze,
+}

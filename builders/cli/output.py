@@ -6,13 +6,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from builders.core.errors import listed
+
 if TYPE_CHECKING:
     import polars as pl
 
+    from builders.pipeline.pilot import Checkup
     from builders.release.checks import Report
 
 _BAR_WIDTH = 24
-_MOST_ROWS = 40
 
 
 def show_json(value: object) -> None:
@@ -60,6 +62,23 @@ def show_prepared(ledger: "pl.DataFrame", as_json: bool) -> None:
         return show_json({"ledger": ledger.to_dicts()})
     show_funnel(ledger)
     return print(f"Froze the stimuli: {ledger['count_out'][-1]:,} are ready.")
+
+
+def show_checkup(found: "Checkup", as_json: bool) -> None:
+    if as_json:
+        return show_json(vars(found) | {"ok": found.ok, "quota": found.quota.to_dicts()})
+    _show_some(["trials", "count"], list(found.outcomes.items()))
+    short = found.quota.filter(found.quota["short"] > 0)
+    missing = short["short"].sum()
+    print(f"{short.height:,} of {found.quota.height:,} stimuli are short, by {missing:,} trials.")
+    _show_some(["stimulus", "planned", "kept", "short"], short.rows(), most=10)
+    for heading, lines in (
+        ("Worth a look:", found.notes),
+        ("These would stop a build:", found.problems),
+    ):
+        if lines:
+            print(listed(heading, lines))
+    return print("Nothing would stop a build.") if found.ok else None
 
 
 def show_release(folder: Path, as_json: bool) -> None:
@@ -115,8 +134,8 @@ def show_recordings(summaries: list[dict[str, Any]], as_json: bool) -> None:
     return None
 
 
-def _show_some(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def _show_some(headings: Sequence[str], rows: Sequence[Sequence[object]], most: int = 40) -> None:
     if rows:
-        show_table(headings, rows[:_MOST_ROWS])
-    if len(rows) > _MOST_ROWS:
-        print(f"--json lists {len(rows) - _MOST_ROWS:,} more.\n")
+        show_table(headings, rows[:most])
+    if len(rows) > most:
+        print(f"--json lists {len(rows) - most:,} more.\n")

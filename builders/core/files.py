@@ -112,3 +112,9 @@ def _settle(target: Path, staging: Path, previous: Path) -> None:
         previous.rename(target)
     for leftover in (staging, previous):
         shutil.rmtree(leftover, ignore_errors=True)
+
+
+def natural_order(name: str | Path) -> tuple[str, str]:
+    """A sort key: the order that people count in, with session2 before session10."""
+    text = str(name).replace("\\", "/")
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text.casefold()), text

@@ -11,9 +11,13 @@ _NEEDS_GUARD = r"^('*[=+\-@\t\r])"
 
 
 def write_sheet(path: Path, table: pl.DataFrame) -> None:
+    write_atomically(path, sheet_bytes(table))
+
+
+def sheet_bytes(table: pl.DataFrame) -> bytes:
     guarded = table.with_columns(pl.col(pl.String).str.replace(_NEEDS_GUARD, "'$1"))
     # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-    write_atomically(path, guarded.write_csv(include_bom=True).encode())
+    return guarded.write_csv(include_bom=True).encode()
 
 
 def unguarded(cells: pl.Expr) -> pl.Expr:

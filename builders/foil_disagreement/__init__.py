@@ -11,6 +11,7 @@ __all__ = ["build", "example", "init", "load_sequences", "prepare"]
 
 _verbs = Verbs("foil_disagreement")
 init, example, prepare, build = _verbs.init, _verbs.example, _verbs.prepare, _verbs.build
+check = _verbs.check
 
 
 def __getattr__(name: str) -> Any:

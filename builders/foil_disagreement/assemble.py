@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -20,7 +19,7 @@ from builders.foil_disagreement.settings import Settings
 from builders.foil_disagreement.stimuli import stimulus_rules
 from builders.pipeline import tables as shared
 from builders.pipeline.dataset import Stimuli
-from builders.pipeline.gather import Gathered
+from builders.pipeline.gather import Gathered, Verdict
 from builders.pipeline.samples import sample_shards
 from builders.pipeline.study import Study
 from builders.pipeline.trial_rules import too_many_failures
@@ -31,7 +30,7 @@ _SHOWN = ["picture_id", "caption", "is_foil", "foil_word_indices", "group"]
 _LISTS = ["x", "y", "start_ms", "duration_ms", "area"]
 
 
-def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Contents:
+def verdict(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Verdict:
     settings, areas = study.settings, stimuli.extras["areas"]
     ratings, problems = read_ratings(gathered, settings.trial)
     trials = gathered.trials.join(
@@ -45,10 +44,16 @@ def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Co
         viewing_ms=pl.min_horizontal("response_ms", "recorded_ms"),
     )
     trials, fixations = judge(trials, with_areas(gathered.fixations, areas), settings)
-    kept_trials, kept_fixations = trials.filter(KEPT), fixations.filter(KEPT)
-    doubts = [] if problems else list(_doubts(trials, kept_fixations, settings))
-    replace(gathered, problems=gathered.problems + problems).stop_if_wrong(trials, doubts)
+    doubts = [] if problems else list(_doubts(trials, fixations.filter(KEPT), settings))
+    return Verdict(trials, fixations, doubts, problems)
 
+
+def assemble(
+    study: Study[Settings], stimuli: Stimuli, gathered: Gathered, verdict: Verdict
+) -> Contents:
+    settings, trials, fixations = study.settings, verdict.trials, verdict.fixations
+    kept_trials, kept_fixations = trials.filter(KEPT), fixations.filter(KEPT)
+    areas = stimuli.extras["areas"]
     paths = kept_fixations.group_by("trial_id").agg(_LISTS)
     judged = {
         tables.TRIALS: (trials, trial_rules(settings)),

@@ -1,7 +1,7 @@
 """FOIL-disagreement, as the shared stages see it."""
 
-from builders.foil_disagreement import settings, stimuli, tables
-from builders.foil_disagreement.assemble import assemble
+from builders.foil_disagreement import lists, settings, stimuli, tables
+from builders.foil_disagreement.assemble import assemble, verdict
 from builders.foil_disagreement.story import STORY
 from builders.foil_disagreement.synthetic import write_example
 from builders.pipeline.dataset import Dataset
@@ -16,6 +16,8 @@ DATASET = Dataset(
     checks=(),
     prepare=stimuli.prepare,
     load_stimuli=stimuli.load_stimuli,
+    plan=lists.plan,
+    judge=verdict,
     assemble=assemble,
     write_example=write_example,
 )

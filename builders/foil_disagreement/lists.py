@@ -4,7 +4,21 @@ import polars as pl
 
 from builders.curation.rules import KEPT
 from builders.curation.shuffle import lottery
-from builders.foil_disagreement.settings import Lists
+from builders.foil_disagreement.settings import Lists, Settings
+from builders.pipeline.dataset import Stimuli
+from builders.pipeline.experiment import Plan
+from builders.pipeline.study import Study
+
+
+def plan(study: Study[Settings], stimuli: Stimuli) -> Plan:
+    # The caption's own area is left out, as Data Viewer gives a fixation to only one of two.
+    areas = (
+        stimuli.extras["areas"]
+        .filter(pl.col("kind") != "caption")
+        .sort("stimulus_id", "area_index")
+    )
+    labelled = areas.with_columns(label=pl.coalesce("text", "kind"))
+    return Plan(make_lists(stimuli.table, study.settings.lists), labelled)
 
 
 def make_lists(stimuli: pl.DataFrame, options: Lists) -> pl.DataFrame:

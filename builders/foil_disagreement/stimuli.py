@@ -7,14 +7,12 @@ import polars as pl
 from builders.core.errors import InputError
 from builders.core.progress import log
 from builders.curation.rules import KEPT, Rule, apply_rules, ledger
-from builders.foil_disagreement.lists import make_lists
 from builders.foil_disagreement.own import own_areas, own_captions, placed_by
 from builders.foil_disagreement.screens import freeze_screens, picture_frame
 from builders.foil_disagreement.selection import SELECTION_RULES, select, with_groups
 from builders.foil_disagreement.settings import Settings
 from builders.pipeline.dataset import Stimuli
 from builders.pipeline.decisions import DROPPED_IN_REVIEW, with_review
-from builders.pipeline.experiment import write_experiment
 from builders.pipeline.frozen import freezing, load_frozen
 from builders.pipeline.media import (
     Media,
@@ -45,7 +43,6 @@ def prepare(study: Study[Settings]) -> pl.DataFrame:
     if not study.settings.stimuli.areas:
         _freeze(study)
     stimuli = load_stimuli(study).table
-    write_experiment(study, make_lists(stimuli, study.settings.lists))
     return ledger("stimuli", stimuli, stimulus_rules(study.settings))
 
 

@@ -11,6 +11,7 @@ __all__ = ["build", "example", "init", "mark_gaze", "prepare"]
 
 _verbs = Verbs("iris")
 init, example, prepare, build = _verbs.init, _verbs.example, _verbs.prepare, _verbs.build
+check = _verbs.check
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,6 @@ from builders.iris import tables
 from builders.iris.answers import list_unresolved, reference_answers
 from builders.iris.figures import draw_figures
 from builders.iris.forms import coordinates
-from builders.iris.lists import PRACTICE
 from builders.iris.overlays import overlay_shards, selected_points
 from builders.iris.rules import FIXATION_RULES, judge, opening_rules, question_rules
 from builders.iris.settings import Settings
@@ -18,7 +17,7 @@ from builders.iris.sheets import Sheets
 from builders.iris.spoken import with_speech
 from builders.iris.stimuli import STIMULUS_RULES
 from builders.pipeline.dataset import Stimuli
-from builders.pipeline.gather import Gathered
+from builders.pipeline.gather import Gathered, Verdict
 from builders.pipeline.moments import numbers_of
 from builders.pipeline.packs import PACKS, word_packs
 from builders.pipeline.study import Study
@@ -40,15 +39,33 @@ _LISTS = [
 _NEAR_CLICK_DEG = 3
 
 
-def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Contents:
+def verdict(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Verdict:
     settings = study.settings
     trials = _before_listening(stimuli, gathered, settings)
+    problems = [
+        f"For {setting}, {gathered.variables.absence(name)}"
+        for setting, names in settings.own_variables.items()
+        for name in names
+        if not gathered.variables.recordings_with(name)
+    ]
+    # Listening is slow, so a wrong setting stops here.
+    if gathered.problems or problems or not trials["reason"].has_nulls():
+        return Verdict(trials, gathered.fixations, problems=problems)
+    sheets = Sheets(study, trials)
+    checks = sheets.checks()
+    trials = with_speech(trials, gathered.variables, checks, study)
+    trials, fixations = judge(
+        _with_flags(trials, checks, sheets.errors()), gathered.fixations, settings
+    )
+    return Verdict(trials, fixations, list(_doubts(trials, fixations, settings)))
+
+
+def assemble(
+    study: Study[Settings], stimuli: Stimuli, gathered: Gathered, verdict: Verdict
+) -> Contents:
+    settings, trials, fixations = study.settings, verdict.trials, verdict.fixations
     sheets = Sheets(study, trials)
     checks, errors = sheets.checks(), sheets.errors()
-    trials = with_speech(trials, gathered.variables, checks, study)
-    trials, fixations = judge(_with_flags(trials, checks, errors), gathered.fixations, settings)
-    gathered.stop_if_wrong(trials, list(_doubts(trials, fixations, settings)))
-
     kept_trials, kept_fixations = trials.filter(KEPT), fixations.filter(KEPT)
     answers, references = reference_answers(sheets, checks, kept_trials["trial_id"])
     questions = _questions(kept_trials, kept_fixations).join(references, on="trial_id")
@@ -73,14 +90,8 @@ def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Co
 
 
 def _before_listening(stimuli: Stimuli, gathered: Gathered, settings: Settings) -> pl.DataFrame:
-    """Trials with their condition and click. Listening is slow, so a wrong setting stops here."""
+    """Trials with their condition and click, marked by the rules that need no audio."""
     variables, screen = gathered.variables, settings.screen
-    gathered.problems.extend(
-        f"For {setting}, {variables.absence(name)}"
-        for setting, names in settings.own_variables.items()
-        for name in names
-        if not variables.recordings_with(name)
-    )
     x, y = (
         numbers_of(name, variables, gathered.trials)
         for name in (settings.trial.click_x, settings.trial.click_y)
@@ -93,12 +104,8 @@ def _before_listening(stimuli: Stimuli, gathered: Gathered, settings: Settings) 
     ).with_columns(
         click_x=x.round(3),
         click_y=y.round(3),
-        practice=pl.col("practice") | pl.col("condition").eq_missing(PRACTICE),
     )
-    trials = apply_rules(trials, opening_rules(settings))
-    if gathered.problems or not trials["reason"].has_nulls():
-        gathered.stop_if_wrong(trials, [])
-    return trials
+    return apply_rules(trials, opening_rules(settings))
 
 
 def _with_flags(trials: pl.DataFrame, checks: pl.DataFrame, errors: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """IRIS, as the shared stages see it."""
 
-from builders.iris import settings, stimuli, tables
-from builders.iris.assemble import assemble
+from builders.iris import lists, settings, stimuli, tables
+from builders.iris.assemble import assemble, verdict
 from builders.iris.story import STORY
 from builders.iris.synthetic import write_example
 from builders.pipeline.dataset import Dataset
@@ -16,6 +16,8 @@ DATASET = Dataset(
     checks=(),
     prepare=stimuli.prepare,
     load_stimuli=stimuli.load_stimuli,
+    plan=lists.plan,
+    judge=verdict,
     assemble=assemble,
     write_example=write_example,
 )

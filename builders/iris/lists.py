@@ -2,13 +2,28 @@
 
 import polars as pl
 
+from builders.curation.rules import KEPT
 from builders.curation.shuffle import lottery
+from builders.gaze.areas import BOX
+from builders.iris.settings import Settings
+from builders.pipeline.dataset import Stimuli
+from builders.pipeline.experiment import Plan
+from builders.pipeline.study import Study
+from builders.stimuli.pictures import PLACEMENT
 
 CONDITIONS = ("ambiguous", "unambiguous")
 PRACTICE = "practice"
 
 
-def make_lists(stimuli: pl.DataFrame, participants: int, seed: int) -> pl.DataFrame:
+def plan(study: Study[Settings], stimuli: Stimuli) -> Plan:
+    kept, options = stimuli.table.filter(KEPT), study.settings.lists
+    areas = kept.select(
+        "stimulus_id", **dict(zip(BOX, PLACEMENT, strict=True)), label=pl.lit("picture")
+    )
+    return Plan(_make_lists(kept, options.participants, options.seed), areas)
+
+
+def _make_lists(stimuli: pl.DataFrame, participants: int, seed: int) -> pl.DataFrame:
     """A list does not depend on how many there are, so more can be added later."""
     return pl.concat(_one_list(stimuli, number, seed) for number in range(1, participants + 1))
 

@@ -3,13 +3,12 @@
 import polars as pl
 
 from builders.core.errors import InputError, some
-from builders.curation.rules import KEPT, apply_rules, ledger
-from builders.iris.lists import CONDITIONS, PRACTICE, make_lists
+from builders.curation.rules import apply_rules, ledger
+from builders.iris.lists import CONDITIONS, PRACTICE
 from builders.iris.settings import Settings
 from builders.iris.sheets import one_of
 from builders.pipeline.dataset import Stimuli
 from builders.pipeline.decisions import DROPPED_IN_REVIEW, with_review
-from builders.pipeline.experiment import write_experiment
 from builders.pipeline.frozen import freezing, load_frozen
 from builders.pipeline.media import (
     Media,
@@ -34,15 +33,14 @@ def prepare(study: Study[Settings]) -> pl.DataFrame:
     with freezing(study, ()) as freezer:
         freeze_pictures(freezer, stimuli, study.screen, upright=True)
         freezer.add_table("stimuli", stimuli.drop("picture_path"))
-    reviewed, lists = load_stimuli(study).table, study.settings.lists
-    write_experiment(study, make_lists(reviewed.filter(KEPT), lists.participants, lists.seed))
-    return ledger("stimuli", reviewed, STIMULUS_RULES)
+    return ledger("stimuli", load_stimuli(study).table, STIMULUS_RULES)
 
 
 def load_stimuli(study: Study[Settings]) -> Stimuli:
     frozen = load_frozen(study, ())
     stimuli = with_review(frozen.table("stimuli") if frozen else _from_table(study), study)
     stimuli = with_releasable(apply_rules(stimuli, STIMULUS_RULES))
+    stimuli = stimuli.with_columns(is_practice=pl.col("condition") == PRACTICE)
     return Stimuli(stimuli, Media(stimuli, study.screen, frozen), {})
 
 

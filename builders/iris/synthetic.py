@@ -15,11 +15,10 @@ from builders.core.progress import track
 from builders.core.screen import Screen
 from builders.core.sheets import write_sheet
 from builders.iris import synthetic_answers
-from builders.iris.lists import PRACTICE
+from builders.iris.lists import PRACTICE, plan
 from builders.iris.settings import TEMPLATE, Settings
-from builders.iris.stimuli import prepare
+from builders.iris.stimuli import load_stimuli, prepare
 from builders.iris.synthetic_trial import simulate_trial
-from builders.pipeline.experiment import FOLDER
 from builders.pipeline.trial_rules import EXCLUSIONS_FILE
 from builders.simulate.asc import AscTrial, write_asc
 from builders.simulate.scenes import Scene, make_scene
@@ -49,7 +48,7 @@ def write_example(root: Path, participants: int, trials: int, seed: int) -> None
     study = example_study(root, Settings, _settings(participants, seed), seed)
     prepare(study)
     rng, fates = random.Random(seed), _fates(participants * trials, trials)
-    lists = pl.read_csv(root / FOLDER / "lists.csv", glob=False).partition_by("list")
+    lists = plan(study, load_stimuli(study)).lists.partition_by("list")
     rows: list[Row] = []
     for person, order in enumerate(track(lists, "Simulating participants"), 1):
         label, session = f"sim{person:03}", []

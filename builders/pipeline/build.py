@@ -5,13 +5,15 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from builders.core.errors import InputError
+from builders.core.errors import CheckFailed, InputError
 from builders.core.files import sha256
+from builders.core.progress import log
 from builders.core.settings import flattened
 from builders.core.table_rows import fold
 from builders.curation.pseudonyms import PseudonymKey
+from builders.curation.roster import save_roster
 from builders.pipeline.dataset import Dataset, Stimuli
-from builders.pipeline.gather import Gathered, gather
+from builders.pipeline.gather import CannotBuild, Gathered, Verdict, gather
 from builders.pipeline.study import Study
 from builders.release.folder import Release
 from builders.release.write import require_replaceable, write_release
@@ -31,13 +33,27 @@ def build_release(
     stimuli = dataset.load_stimuli(study)
     with tempfile.TemporaryDirectory(prefix="gazepack-") as scratch:
         gathered = gather(study, stimuli.table, key, jobs, Path(scratch))
-        contents = dataset.assemble(study, stimuli, gathered)
-        gathered.save_pseudonyms(key)
+        contents = dataset.assemble(
+            study, stimuli, gathered, _sound_verdict(dataset, stimuli, gathered)
+        )
+        save_roster(study.root, key, gathered.trials["label"].unique())
         stimuli.media.report_left_out()
         identity = _identity(dataset, study, key, gathered) | {
             "inputs": _input_hashes(study, stimuli, gathered)
         }
         return write_release(out, identity, contents, dataset.story, dataset.checks)
+
+
+def _sound_verdict(dataset: Dataset[Any], stimuli: Stimuli, gathered: Gathered) -> Verdict:
+    verdict = dataset.judge(gathered.study, stimuli, gathered)
+    problems, doubts = [*gathered.problems, *verdict.problems], gathered.doubts(verdict)
+    if problems:
+        raise CannotBuild(gathered.study, problems + doubts)
+    for note in gathered.notes:
+        log.warning(note)
+    if doubts:
+        raise CheckFailed(str(CannotBuild(gathered.study, doubts)))
+    return verdict
 
 
 def _identity(

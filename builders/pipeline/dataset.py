@@ -6,7 +6,9 @@ from typing import Any, Generic, TypeVar
 
 import polars as pl
 
-from builders.pipeline.gather import Gathered
+from builders.pipeline.experiment import Plan
+from builders.pipeline.gather import Gathered, Verdict
+from builders.pipeline.importing import Importer
 from builders.pipeline.media import Media
 from builders.pipeline.settings import StudySettings
 from builders.pipeline.study import Study
@@ -42,6 +44,12 @@ class Dataset(Generic[S]):
     prepare: Callable[[Study[S]], pl.DataFrame]
     """Freezes the stimuli, and returns their ledger."""
     load_stimuli: Callable[[Study[S]], Stimuli]
-    assemble: Callable[[Study[S], Stimuli, Gathered], Contents]
+    plan: Callable[[Study[S], Stimuli], Plan]
+    judge: Callable[[Study[S], Stimuli, Gathered], Verdict]
+    assemble: Callable[[Study[S], Stimuli, Gathered, Verdict], Contents]
     write_example: Callable[..., None]
     """Takes the folder, `participants`, `trials` and `seed`."""
+    top_up: Callable[[Study[S], Stimuli, pl.DataFrame], pl.DataFrame] | None = None
+    """Further lists for the stimuli that are `short`, where not everyone sees them all."""
+    importer: Importer | None = None
+    """Reads the authors' published files, if there are any."""

@@ -146,7 +146,7 @@ def _recipe_of_study(study: Study[StudySettings], sections: Sequence[str]) -> di
 def _shown(stimuli: pl.DataFrame) -> dict[str, str]:
     """For each stimulus that participants can meet, a hash of its text, its box and its split."""
     facts = stimuli.filter(status="kept").select(
-        "stimulus_id", "^(split|expression|caption|box_.*)$"
+        "stimulus_id", "^(split|expression|caption|condition|box_.*)$"
     )
     return {id_: _digest(row) for id_, *row in facts.iter_rows()}
 

@@ -1,6 +1,7 @@
 """From a study's recordings to one table of trials and one of fixations."""
 
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -8,19 +9,19 @@ from pathlib import Path
 
 import polars as pl
 
-from builders.core.errors import CheckFailed, InputError, listed, some
-from builders.core.progress import log, track
-from builders.core.sheets import unguarded, write_sheet
-from builders.core.user_table import read_table
-from builders.curation.pseudonyms import LOOKUP_FILE, PseudonymKey
+from builders.core.errors import InputError, listed, some
+from builders.core.progress import track
+from builders.curation.pseudonyms import PseudonymKey
+from builders.curation.roster import roster
 from builders.gaze.areas import off_screen
 from builders.gaze.drift import corrected
 from builders.pipeline.diagnosis import diagnose, implausible_responses, mostly_unusable
 from builders.pipeline.moments import from_origin, with_moments
+from builders.pipeline.notes import notes_on
 from builders.pipeline.participants import duplicate_recordings, participant_labels
 from builders.pipeline.sessions import Session, read_sessions, stacked
 from builders.pipeline.settings import StudySettings, variable_column
-from builders.pipeline.study import Study, natural_order
+from builders.pipeline.study import Study
 from builders.pipeline.trial_log import with_log
 from builders.pipeline.trial_quality import unmeasured_limits, with_quality
 from builders.pipeline.trial_rules import excluded_by_hand, with_completeness
@@ -46,39 +47,41 @@ class Gathered:
     fixations: pl.DataFrame
     variables: Variables
     problems: list[str]
+    notes: list[str]
 
-    def stop_if_wrong(self, trials: pl.DataFrame, doubts: list[str]) -> None:
-        """Stop with every problem at once. `doubts` arise from the dataset's own rules."""
-        settings = self.study.settings
+    def doubts(self, verdict: "Verdict") -> list[str]:
+        """Signs in the outcome that a setting is wrong."""
+        settings, trials = self.study.settings, verdict.trials
         doubts = [
             *implausible_responses(trials, settings),
             *mostly_unusable(trials, settings),
-            *doubts,
+            *verdict.doubts,
         ]
-        if repeats := trials.filter(reason="repeated_stimulus").height:
-            log.warning("%d trials repeat a stimulus that the person had seen.", repeats)
-        if not (self.problems or doubts) and not trials["reason"].has_nulls():
+        if not (self.problems or verdict.problems or doubts or trials["reason"].has_nulls()):
             reasons = trials["reason"].value_counts().sort("count", "reason", descending=True)
-            doubts = [f"No trial is kept: {some(f'{n:,} {r}' for r, n in reasons.iter_rows())}."]
-        if self.problems or doubts:
-            error = InputError if self.problems else CheckFailed
-            raise error(_cannot_build(self.study, self.problems + doubts))
+            return [f"No trial is kept: {some(f'{n:,} {r}' for r, n in reasons.iter_rows())}."]
+        return doubts
 
-    def save_pseudonyms(self, key: PseudonymKey) -> None:
-        """Rows are only ever added, since earlier releases may hold people who are gone now."""
-        key.save(self.study.root)
-        path = self.study.root / LOOKUP_FILE
-        people = self.trials.select("label", "participant_id").unique().sort("label")
-        if path.exists():
-            known = read_table(path, people.columns)
-            people = people.filter(
-                ~pl.col("participant_id").is_in(known.text("participant_id").implode())
-            )
-            if people.height:
-                kept = known.frame.select(unguarded(pl.all()))
-                write_sheet(path, pl.concat([kept, people], how="diagonal"))
-        else:
-            write_sheet(path, people)
+
+@dataclass(frozen=True)
+class Verdict:
+    """Trials and fixations, as a dataset's rules have marked them."""
+
+    trials: pl.DataFrame
+    fixations: pl.DataFrame
+    doubts: Sequence[str] = ()
+    problems: Sequence[str] = ()
+    """Faults in the input that only this dataset knows of."""
+    notes: Sequence[str] = ()
+    """For a pilot's check."""
+
+
+class CannotBuild(InputError):
+    """Every problem at once."""
+
+    def __init__(self, study: Study[StudySettings], problems: Sequence[str]) -> None:
+        super().__init__(listed(f"{study.file} cannot be built:", problems))
+        self.problems = list(problems)
 
 
 def gather(
@@ -95,12 +98,12 @@ def gather(
     settings = study.settings
     sessions, problems = _read_all(study, jobs, scratch)
     if not sessions:
-        raise InputError(_cannot_build(study, problems))
+        raise CannotBuild(study, problems)
     problems += duplicate_recordings(sessions)
     try:
         trials, variables = _trials(study, sessions, stimuli, key)
     except InputError as error:
-        raise InputError(_cannot_build(study, [*problems, str(error)])) from None
+        raise CannotBuild(study, [*problems, str(error)]) from None
     stretches, fixations = (
         _from_onset(stacked(sessions, name), trials) for name in ("stretches", "fixations")
     )
@@ -108,9 +111,9 @@ def gather(
     problems += diagnose(settings, sessions, trials, variables, stimuli["stimulus_id"].to_list())
     if not problems:
         problems += unmeasured_limits(trials, settings)
-        _report(trials)
+    notes = list(notes_on(sessions, trials, variables, settings.rules.allow_repeats))
     return Gathered(
-        study, sessions, trials, _fixations(fixations, trials, study), variables, problems
+        study, sessions, trials, _fixations(fixations, trials, study), variables, problems, notes
     )
 
 
@@ -118,8 +121,11 @@ def _trials(
     study: Study[StudySettings], sessions: list[Session], stimuli: pl.DataFrame, key: PseudonymKey
 ) -> tuple[pl.DataFrame, Variables]:
     settings = study.settings
-    trials = _identified(
-        stacked(sessions, "trials"), sessions, participant_labels(study, sessions), key
+    labels = participant_labels(study, sessions)
+    trials = _identified(stacked(sessions, "trials"), sessions, labels, key)
+    numbers = roster(study.root, key, labels).select("participant_id", participant_rank="number")
+    trials = trials.join(
+        numbers.unique("participant_id", keep="first"), on="participant_id", maintain_order="left"
     )
     own = trials.select("trial", name=pl.lit("participant"), value="label", recording="recording")
     variables = Variables(pl.concat([own, stacked(sessions, "variables")]), trials.height)
@@ -137,10 +143,6 @@ def _trials(
     ), variables
 
 
-def _cannot_build(study: Study[StudySettings], problems: list[str]) -> str:
-    return listed(f"{study.file} cannot be built:", problems)
-
-
 def _read_all(
     study: Study[StudySettings], jobs: int | None, scratch: Path
 ) -> tuple[list[Session], list[str]]:
@@ -155,23 +157,17 @@ def _read_all(
                 problems.append(str(result))
             else:
                 sessions += result
-    for session in sessions:
-        for warning in session.warnings:
-            log.warning("%s: %s", session.name, warning)
     return sessions, problems
 
 
 def _identified(
     trials: pl.DataFrame, sessions: list[Session], labels: list[str], key: PseudonymKey
 ) -> pl.DataFrame:
-    in_order = sorted({label.casefold() for label in labels}, key=natural_order)
-    ranks = {label: rank for rank, label in enumerate(in_order)}
     people = pl.DataFrame(
         {
             "recording_name": [session.name for session in sessions],
             "label": labels,
             "participant_id": [key.pseudonym(label) for label in labels],
-            "participant_rank": [ranks[label.casefold()] for label in labels],
             "began": pl.Series([session.began for session in sessions], dtype=pl.Datetime),
             "tracker": pl.Series([session.tracker for session in sessions], dtype=pl.String),
         }
@@ -213,28 +209,3 @@ def _fixations(
         .with_columns(*corrected(), fixation_index=pl.int_range(pl.len()).over("trial"))
         .with_columns(off_screen=off_screen(study.screen))
     )
-
-
-def _report(trials: pl.DataFrame) -> None:
-    """What is excluded or flagged without stopping the build."""
-    place = pl.format("{} trial {}", "recording_name", pl.col("trial_index") + 1)
-    notes = {
-        "Aborted trials": (pl.col("aborted"), place),
-        "Trials that lack a marker": (
-            ~pl.col("aborted") & ~pl.col("is_complete"),
-            pl.format("{} ({})", place, "missing_marker"),
-        ),
-        "Trials of an unknown stimulus": (
-            pl.col("is_complete") & pl.col("stimulus_id").is_null(),
-            pl.format("{} ('{}')", place, "named_stimulus"),
-        ),
-        "Recordings with a poor validation": (
-            pl.col("validation_flagged"),
-            pl.col("recording_name"),
-        ),
-    }
-    for heading, (applies, name) in notes.items():
-        if len(
-            names := trials.filter(applies).select(name).to_series().unique(maintain_order=True)
-        ):
-            log.warning("%s: %s.", heading, some(names))

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from builders.core.errors import InputError, listed
-from builders.core.files import HOUSEKEEPING, require_file
+from builders.core.files import HOUSEKEEPING, natural_order, require_file
 from builders.core.screen import Screen
 from builders.core.text import decode
 from builders.core.user_table import UserTable, read_table
@@ -64,7 +64,6 @@ class Study(Generic[S]):
         ]
 
     def files(self, patterns: Iterable[str], setting: str) -> list[Path]:
-        """In the order people count in: session2 before session10."""
         found = {pattern: self.matches(pattern) for pattern in patterns}
         if unmatched := [f"'{pattern}'" for pattern, paths in found.items() if not paths] or (
             [] if found else ["an empty list"]
@@ -77,11 +76,6 @@ class Study(Generic[S]):
 
     def has_recordings(self) -> bool:
         return any(map(self.matches, self.settings.recordings.files))
-
-
-def natural_order(name: str | Path) -> tuple[str, str]:
-    text = str(name).replace("\\", "/")
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text.casefold()), text
 
 
 def load_study(path: Path, model: type[S], sections: Collection[str] | None = None) -> Study[S]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from builders.core.errors import InputError
+from builders.core.errors import CheckFailed, InputError, listed
 from builders.core.files import staged_folder, write_atomically
 from builders.core.progress import log
 from builders.pipeline.registry import load_dataset_definition
@@ -13,6 +13,7 @@ from builders.pipeline.registry import load_dataset_definition
 if TYPE_CHECKING:
     import polars as pl
 
+    from builders.pipeline.pilot import Checkup
     from builders.pipeline.study import Study
     from builders.release.checks import Report
 
@@ -48,11 +49,29 @@ class Verbs:
             if root.exists() and (root.is_file() or any(root.iterdir())):
                 raise InputError(f"{root} exists and is not empty. Name a new folder.")
             load_dataset_definition(self.name).write_example(folder, participants, trials, seed)
+            self._write_experiment(self._load(folder))
         return root
 
-    def prepare(self, study: Location | None = None) -> "pl.DataFrame":
-        """Make and freeze all that the experiment needs, and return the stimuli's ledger."""
-        return load_dataset_definition(self.name).prepare(self._load(study))
+    def prepare(self, study: Location | None = None, top_up: bool = False) -> "pl.DataFrame":
+        """Make and freeze all that the experiment needs, and return the stimuli's ledger.
+
+        `top_up` adds lists for the stimuli that exclusions have left short.
+        """
+        dataset, loaded = load_dataset_definition(self.name), self._load(study)
+        if top_up and not dataset.top_up:
+            raise InputError(
+                "Here everyone sees every picture. To add lists, raise [lists] participants."
+            )
+        ledger = dataset.prepare(loaded)
+        self._write_experiment(loaded, top_up)
+        return ledger
+
+    def check(self, study: Location | None = None, jobs: int | None = None) -> "Checkup":
+        """Say what is missing or suspect in the recordings so far. Nothing is written."""
+        from builders.pipeline.pilot import check_study
+
+        dataset, loaded = load_dataset_definition(self.name), self._load(study)
+        return check_study(dataset, loaded, dataset.load_stimuli(loaded), jobs)
 
     def build(
         self, study: Location | None = None, out: Location | None = None, jobs: int | None = None
@@ -74,9 +93,32 @@ class Verbs:
         dataset = load_dataset_definition(self.name)
         return build_release(dataset, self._load(study), Path(out) if out else None, jobs).root
 
+    def import_(self, folder: Location, out: Location | None = None, **options: Any) -> Path:
+        """Make an audited release of the authors' published files, and return its folder."""
+        from builders.pipeline.importing import import_release
+
+        dataset = load_dataset_definition(self.name)
+        if dataset.importer is None:
+            raise InputError(f"{dataset.story.title} has no published files to import.")
+        target = Path(out) if out else None
+        return import_release(
+            self.name, dataset.importer, dataset.checks, Path(folder), target, options
+        ).root
+
     @property
     def _default_study(self) -> Path:
         return Path("raw") / self.name
+
+    def _write_experiment(self, study: "Study[Any]", top_up: bool = False) -> None:
+        from builders.pipeline.experiment import write_experiment
+
+        dataset = load_dataset_definition(self.name)
+        stimuli, further = dataset.load_stimuli(study), None
+        if top_up and dataset.top_up:
+            if not (found := self.check(study.file)).ok:
+                raise CheckFailed(listed("Mend these before topping up:", found.problems))
+            further = dataset.top_up(study, stimuli, found.quota)
+        write_experiment(study, stimuli.media, dataset.plan(study, stimuli), further)
 
     def _load(self, study: Location | None) -> "Study[Any]":
         from builders.pipeline.study import load_study

@@ -5,11 +5,12 @@ from functools import partial
 
 import polars as pl
 
+from builders.core.errors import some
 from builders.core.screen import Screen
 from builders.curation.rules import KEPT
 from builders.gaze.areas import BOX, objects_under
 from builders.pipeline.dataset import Stimuli
-from builders.pipeline.gather import Gathered
+from builders.pipeline.gather import Gathered, Verdict
 from builders.pipeline.packs import PACKS, word_packs
 from builders.pipeline.study import Study
 from builders.pipeline.tables import common_tables
@@ -19,15 +20,16 @@ from builders.refcoco_gaze.figures import draw_scanpaths
 from builders.refcoco_gaze.rules import fixation_rules, judge, trial_rules, with_word_times
 from builders.refcoco_gaze.settings import Settings
 from builders.refcoco_gaze.stimuli import stimulus_rules
+from builders.refcoco_gaze.target_words import with_heard_targets
 from builders.release.write import Contents
 
 _LISTS = ["x", "y", "start_ms", "duration_ms"]
 _FRAME_MS = 20  # Audio that is meant to start with the picture can lead it by a frame.
 
 
-def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Contents:
+def verdict(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Verdict:
     settings = study.settings
-    words, objects = stimuli.extras["words"], stimuli.extras["objects"]
+    words = stimuli.extras["words"]
     targets = stimuli.table.select("stimulus_id", "expression", "category", *BOX)
     trials = gathered.trials.join(targets, on="stimulus_id", how="left", maintain_order="left")
     latency = settings.trial.audio_latency_ms or 0
@@ -37,8 +39,15 @@ def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Co
     trials, fixations = judge(trials, gathered.fixations, settings)
     if not settings.trial.found:
         trials = trials.with_columns(found=pl.lit(None, pl.Boolean))
-    gathered.stop_if_wrong(trials, list(_doubts(trials, settings)))
+    notes = list(_audio_delays(gathered.trials, settings))
+    return Verdict(trials, fixations, list(_doubts(trials, settings)), notes=notes)
 
+
+def assemble(
+    study: Study[Settings], stimuli: Stimuli, gathered: Gathered, verdict: Verdict
+) -> Contents:
+    settings, trials, fixations = study.settings, verdict.trials, verdict.fixations
+    words, objects = stimuli.extras["words"], stimuli.extras["objects"]
     fixations = _with_objects(fixations, stimuli.table, objects, study.screen)
     kept_trials, kept_fixations = trials.filter(KEPT), fixations.filter(KEPT)
     paths = kept_fixations.group_by("trial_id").agg(*_LISTS, "pack", "on_target")
@@ -49,7 +58,9 @@ def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Co
     }
     return Contents(
         {
-            tables.SCANPATHS: kept_trials.join(paths, on="trial_id"),
+            tables.SCANPATHS: with_heard_targets(kept_trials, stimuli.table).join(
+                paths, on="trial_id"
+            ),
             PACKS: word_packs(kept_trials, kept_fixations),
             tables.WORDS: words.join(
                 stimuli.table.select("stimulus_id", "split"), on="stimulus_id"
@@ -60,6 +71,23 @@ def assemble(study: Study[Settings], stimuli: Stimuli, gathered: Gathered) -> Co
         },
         partial(draw_scanpaths, picture_of=stimuli.media.picture),
     )
+
+
+def _audio_delays(trials: pl.DataFrame, settings: Settings) -> Iterator[str]:
+    """Words follow the recorded onset, so this is no fault in the data, but one in the experiment."""
+    planned, onset = settings.trial.planned_audio_delay_ms, pl.col("audio_onset_ms")
+    astray = (
+        trials.group_by("recording_name", maintain_order=True)
+        .agg(off=((onset - planned).abs() > _FRAME_MS).mean(), least=onset.min(), most=onset.max())
+        .filter(pl.col("off") > 0.1)
+    )
+    if astray.height:
+        found = (
+            f"{name} ({least:g} to {most:g} ms)" for name, _, least, most in astray.iter_rows()
+        )
+        yield f"The audio does not start {planned:g} ms after the picture, as planned, in {some(found)}."
+    if settings.trial.audio_latency_ms is None:
+        yield "The audio's latency is not measured. Once it is, set [trial] audio_latency_ms."
 
 
 def _doubts(trials: pl.DataFrame, settings: Settings) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """RefCOCO-Gaze, as the shared stages see it."""
 
 from builders.pipeline.dataset import Dataset
-from builders.refcoco_gaze import settings, stimuli, tables
-from builders.refcoco_gaze.assemble import assemble
+from builders.refcoco_gaze import lists, settings, stimuli, tables
+from builders.refcoco_gaze.assemble import assemble, verdict
+from builders.refcoco_gaze.published import IMPORTER
 from builders.refcoco_gaze.story import STORY
 from builders.refcoco_gaze.synthetic import write_example
 
@@ -16,6 +17,10 @@ DATASET = Dataset(
     checks=(),
     prepare=stimuli.prepare,
     load_stimuli=stimuli.load_stimuli,
+    plan=lists.plan,
+    judge=verdict,
     assemble=assemble,
     write_example=write_example,
+    importer=IMPORTER,
+    top_up=lists.top_up,
 )

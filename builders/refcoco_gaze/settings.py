@@ -19,7 +19,7 @@ class Stimuli(shared.StimuliSettings):
     pictures: str | None = Field(None, exclude=True)
     """COCO's train2014 pictures, if not in images/mscoco/images/train2014 under that folder."""
     words: str | None = Field(None, exclude=True)
-    """Your own word times, in ms from audio onset. They overrule the aligner's."""
+    """Your own word times: a table in ms, or a folder of TextGrids. They overrule the aligner's."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -48,11 +48,25 @@ class Selection(Section):
     """For the sample and the splits."""
 
 
+class Lists(Section):
+    """Who sees which stimuli."""
+
+    views: int = Field(10, ge=1, le=10_000)
+    """How many people see each stimulus."""
+    trials: int = Field(100, ge=1)
+    """The longest list."""
+    participants: int | None = Field(None, ge=1, le=10_000)
+    """The number of lists. If set, it decides their length instead."""
+    seed: int = 0
+
+
 class Trial(TrialSettings):
     """Where each trial's moments come from. See docs/study.md for every form."""
 
     audio_onset: Moment = Moment(message="AUDIO_ONSET")
     """When the audio file began to play."""
+    planned_audio_delay_ms: float = 200
+    """From the picture to the audio. `check` compares the recordings with it."""
     audio_latency_ms: float | None = None
     """Your measured delay from that marker to the sound itself."""
     response: Moment | None = None
@@ -78,6 +92,7 @@ class Settings(shared.StudySettings):
     trial: Trial = Trial()
     rules: Rules = Rules()
     selection: Selection = Selection()
+    lists: Lists = Lists()
     speech: SpeechSettings = SpeechSettings()
 
 

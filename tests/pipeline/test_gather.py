@@ -1,7 +1,5 @@
 """Each way in which a study can say who, what and when."""
 
-import logging
-
 import pytest
 
 from builders import InputError
@@ -114,13 +112,11 @@ def test_an_end_marker_closes_a_trial_and_its_absence_aborts_one(study):
     assert fixations.filter(stimulus_id="b")["start_ms"].to_list() == [50]
 
 
-def test_only_a_complete_trial_makes_a_later_one_a_repeat(study, caplog):
-    caplog.set_level(logging.WARNING)
+def test_only_a_complete_trial_makes_a_later_one_a_repeat(study):
     broken = trial("b", lines=[(900, "MSG\t{t} TRIAL ABORTED")])
     only(study, broken, trial("b", messages={"SHOW": 100}), trial("B"), trial("b"), trial("x"))
     reasons = ["aborted", "missing_marker", None, "repeated_stimulus", "unknown_stimulus"]
     assert gathered(study)[0]["reason"].to_list() == reasons
-    assert "unknown stimulus: anna.asc trial 5 ('x')" in caplog.text
 
 
 @pytest.mark.parametrize(

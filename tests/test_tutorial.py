@@ -1,0 +1,30 @@
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def test_the_tutorial_runs_as_written(tmp_path):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "HF_DATASETS_CACHE": str(tmp_path / "cache")}
+    for language, file, text in BLOCK.findall(
+        (Path(__file__).parents[1] / "docs/tutorial.md").read_text()
+    ):
+        if file:
+            (tmp_path / file).write_text(text)
+            continue
+        for command in (
+            [["python", "-c", text]]
+            if language == "python"
+            else map(shlex.split, text.splitlines())
+        ):
+            done = subprocess.run(
+                command, cwd=tmp_path, env=environment, capture_output=True, text=True
+            )
+            assert done.returncode == 0, f"{command}\n{done.stdout}\n{done.stderr}"
+    assert re.fullmatch(r"([\d.]+ [\d.]+ \S+\n)+", done.stdout)
+    assert (tmp_path / "my-study/review.html").is_file()
