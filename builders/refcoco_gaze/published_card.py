@@ -1,0 +1,148 @@
+"""What an imported RefCOCO-Gaze release says of itself, on its card and in its schemas."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from builders.curation.rules import KEPT
+from builders.curation.splits import in_several_splits
+from builders.gaze.areas import BOX, IN_BOX
+from builders.gaze.packs import assign_packs
+from builders.pipeline import columns as c
+from builders.pipeline.facts import median
+from builders.pipeline.fixation_rules import AFTER_RESPONSE, BEFORE_ONSET, with_trial
+from builders.pipeline.importing import Adaptation, Source, count_of
+from builders.refcoco_gaze import story
+from builders.refcoco_gaze.settings import PAPER_SCREEN, Rules
+from builders.release.folder import Release
+from builders.release.schema import Column
+
+SOURCE = Source(
+    name="refcoco-gaze-imported",
+    title="RefCOCO-Gaze, as its authors published it",
+    license="mit",
+    credit=story.STORY.citation.replace("*", ""),
+    screen=PAPER_SCREEN,
+)
+
+
+def _text(name: str, description: str) -> Column:
+    return Column(name, "string", description, nullable=True)
+
+
+_TARGET = (
+    _text("target_word", "The published target word."),
+    c.time("target_start_ms", "When the target word began.", nullable=True),
+    c.time("target_end_ms", "When it ended.", nullable=True),
+)
+ADAPTATION = Adaptation(
+    nullable=frozenset({"split", "response_ms", "word_start_ms", "word_end_ms", *BOX})
+    | {"words.start_ms", "words.end_ms"},
+    descriptions={
+        "scanpaths": "One published scanpath a row, with all of its fixations.",
+        "packs": "The L + 2 packs of each scanpath, by the published FIX_WORDINDEX.",
+        "trials": "Every published train and val scanpath. Trials that the authors dropped are not known.",
+        "fixations": "Every published fixation.",
+        "stimuli": "Every stimulus that has a scanpath or word times.",
+        "participants": "Everyone who has a scanpath here.",
+        "quality": "A row for each trial. The source gives no measure of quality, so all are null.",
+        "audio": "The published sound, as mono 16-bit WAV.",
+        ".trial_id": "The published REF_GAZE_ID.",
+        ".participant_id": "The published SUBJECT_ID.",
+        ".stimulus_id": "The published REF_ID, which is RefCOCO's.",
+        ".trial_index": "The published TRIAL_ID.",
+        ".duration_ms": "The published FIX_DURATION.",
+        ".pack": "The published FIX_WORDINDEX plus 1; 0 for its -99, and L + 1 for its 99.",
+        ".on_target": "The published FIX_IN_BBOX.",
+        "stimuli.target_start_ms": "When the target word begins in the audio.",
+        "stimuli.target_end_ms": "When it ends in the audio.",
+    },
+    added={
+        "scanpaths": _TARGET,
+        "trials": (
+            *_TARGET,
+            c.time("audio_end_ms", "The published SOUND_OVER."),
+            Column("native_speaker", "boolean", "The published NATIVE_SPEAKER.", nullable=True),
+            c.index("record_index", "Its position among the imported records, from 0."),
+            _text("published_record", "The whole record as JSON, with its own keys and types."),
+        ),
+        "stimuli": (
+            *_TARGET,
+            _text("picture_url", "The published IMG_URL."),
+            _text("screen_file", "The published IMAGEFILE."),
+            _text("audio_file", "The published SOUNDFILE."),
+            c.index("timing_index", "Its position among the word times, from 0.", nullable=True),
+            _text("published_timing", "Its whole entry of word times as JSON."),
+        ),
+    },
+)
+
+
+def _facts(release: Release) -> dict[str, str]:
+    scanpaths, stimuli = release["scanpaths"], release["stimuli"].filter(KEPT)
+    timed = stimuli.drop_nulls("published_timing")
+    return {
+        "Scanpaths": f"{scanpaths.height:,}",
+        "Fixations in them": f"{release['fixations'].height:,}",
+        "Participants": f"{release['participants'].height:,}",
+        "Stimuli with a scanpath": f"{stimuli.height:,}",
+        "Of those, with word times": count_of(stimuli["speech_end_ms"].is_not_null()),
+        "Word times unused, as they count other words": count_of(timed["speech_end_ms"].is_null()),
+        "Stimuli with sound": count_of(stimuli["audio_ms"].is_not_null()),
+        "Stimuli with their picture": count_of(stimuli["picture_releasable"]),
+        "Screen": "{width_px} x {height_px} px".format(**release.settings["screen"]),
+        "Median words in an expression": median(scanpaths["words"].list.len()),
+        "Median audio onset": median(scanpaths["audio_onset_ms"], "ms"),
+        "Median response time": median(scanpaths["response_ms"], "ms"),
+        "Pictures in both splits": f"{len(in_several_splits(stimuli, 'picture_id')):,}",
+        **_departures(release),
+    }
+
+
+def _departures(release: Release) -> dict[str, str]:
+    rules, scanpaths = Rules(), release["scanpaths"]
+    fixations = with_trial(release["fixations"], scanpaths, "response_ms", *BOX)
+    edges = scanpaths.drop_nulls("word_start_ms").select(
+        "trial_id", edges_ms=pl.concat_list("word_start_ms", pl.col("word_end_ms").list.last())
+    )
+    fixations = assign_packs(fixations.rename({"pack": "published_pack"}), edges)
+    hit, delay = pl.col("on_target"), pl.col("response_ms") - pl.col("audio_end_ms")
+    broken = {
+        f"Fixations under {rules.min_fixation_ms:g} ms": (
+            fixations, pl.col("duration_ms") < rules.min_fixation_ms,
+        ),
+        "Fixations begun before the picture": (fixations, BEFORE_ONSET.fails),
+        "Fixations begun after the button press": (fixations, AFTER_RESPONSE.fails),
+        "Fixations whose `on_target` is at odds with the box": (fixations, hit != IN_BOX),
+        "Fixations whose pack is at odds with the word times": (
+            fixations, pl.col("pack") != pl.col("published_pack"),
+        ),
+        "Scanpaths never on the target": (scanpaths, ~hit.list.any()),
+        "Scanpaths that go on after their last fixation on it": (
+            scanpaths, hit.list.any() & ~hit.list.last(),
+        ),
+        f"Button presses over {rules.time_limit_ms:,g} ms after the sound": (
+            release["trials"], delay > rules.time_limit_ms,
+        ),
+    }  # fmt: skip
+    return {
+        f"Against the paper's rules: {what[0].lower()}{what[1:]}": count_of(
+            rows.select(test).to_series()
+        )
+        for what, (rows, test) in broken.items()
+    } | {"Shortest fixation": median(fixations["duration_ms"].bottom_k(1), "ms")}
+
+
+STORY = replace(
+    story.STORY,
+    method="""\
+An expression of L words has L + 2 packs: pack 0 is before the first word, pack j is word j's, and
+pack L + 1 is after the sound. Packs, target hits and splits are the authors' own; their `val` is
+`validation` here. The test split, which they withdrew, has no scanpath here.
+
+No fixation was filtered or trimmed. Those that depart from the paper's rules are counted above.
+A scanpath's word times are the published ones plus its SOUND_ON, and null where the source has
+none. The files do not say when their clock starts: it is taken to be picture onset. The screen's
+size and distance are the paper's.""",
+    facts=_facts,
+)
