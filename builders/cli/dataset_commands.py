@@ -85,6 +85,20 @@ def _import_refcoco_gaze(
     output.show_release(release, as_json)
 
 
+def _import_foil_disagreement(
+    folder: Published,
+    out: Out = None,
+    true_means: Annotated[
+        str | None, typer.Option(help="agree or disagree: what True means in the labels.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make an audited release of the authors' published files."""
+    release = Verbs("foil_disagreement").import_(folder, out, true_means=true_means)
+    output.show_release(release, as_json)
+
+
 _IMPORTS: dict[str, Callable[..., None]] = {
     "refcoco_gaze": _import_refcoco_gaze,
+    "foil_disagreement": _import_foil_disagreement,
 }

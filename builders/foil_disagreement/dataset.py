@@ -2,6 +2,7 @@
 
 from builders.foil_disagreement import lists, settings, stimuli, tables
 from builders.foil_disagreement.assemble import assemble, verdict
+from builders.foil_disagreement.published import IMPORTER
 from builders.foil_disagreement.story import STORY
 from builders.foil_disagreement.synthetic import write_example
 from builders.pipeline.dataset import Dataset
@@ -20,4 +21,5 @@ DATASET = Dataset(
     judge=verdict,
     assemble=assemble,
     write_example=write_example,
+    importer=IMPORTER,
 )

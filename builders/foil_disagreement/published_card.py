@@ -1,0 +1,162 @@
+"""What an imported disagreement release says of itself, on its card and in its schemas."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import polars as pl
+
+from builders.foil_disagreement import story
+from builders.foil_disagreement.published_files import SHARES
+from builders.foil_disagreement.settings import PAPER_SCREEN
+from builders.pipeline import columns as c
+from builders.pipeline.facts import median
+from builders.pipeline.importing import Adaptation, Source, count_of
+from builders.release.folder import Release
+from builders.release.schema import Column, Kind, Table
+
+SOURCE = Source(
+    name="foil-disagreement-imported",
+    title="The Disagreement Detection Dataset, at "
+    "github.com/DFKI-Interactive-Machine-Learning/Disagreement-Detection-Dataset-CHI-26",
+    license="cc-by-nc-nd-4.0",
+    credit="Mohamed Selim, Bhatti, Gomaa, Barz and Sonntag (CHI 2026), doi:10.1145/3772318.3790594.",
+    screen={side: PAPER_SCREEN[side] for side in ("width_px", "height_px")},
+)
+
+
+def _published(name: str, kind: Kind, unit: str = "none") -> Column:
+    return Column(name, kind, "As published.", unit, nullable=True)
+
+
+_LABELS = (
+    Column("label", "boolean", "As published. The source does not say what True means."),
+    Column("ground_truth_rating", "boolean", "As published, and likewise undocumented."),
+)
+_EVENT = (_published("event_id", "integer"), _published("fixation_id", "integer"))
+ADAPTATION = Adaptation(
+    nullable=frozenset({"split", "rating", "caption", "fixations.duration_ms"}),
+    descriptions={
+        "judgements": "One published trial a row, with its fixations that have a position.",
+        "features": "gazepack's features, computed from the published fixations and samples. "
+        "What cannot be computed is null.",
+        "trials": "Every published trial file. Trials that the authors dropped are not known.",
+        "fixations": "Every event that the authors marked as a fixation.",
+        "stimuli": "Every picture and group that has a trial or an AOI file.",
+        "participants": "Everyone who has a trial here.",
+        "quality": "Data quality of each trial file. What was not measured is null.",
+        "samples": "Every published sample. Lost gaze is null.",
+        ".trial_id": "The published user_id and stimuli, joined by an underscore.",
+        ".participant_id": "The published user_id.",
+        ".stimulus_id": "COCO's image id and the group, joined by a hyphen.",
+        ".split": "Null: the source has no splits.",
+        ".viewing_ms": "The trial's last timestamp.",
+        ".start_ms": "The timestamp of the fixation's first row.",
+        ".duration_ms": "The published event_duration.",
+        ".rating": "From `label`, if the import was told what True means.",
+        ".is_foil": "From `ground_truth_rating`, if the import was told what True means.",
+        ".caption": "The words of its AOI file.",
+        "samples.x": "As published.",
+        "samples.left_x": "`l_x` times the screen's width.",
+        "samples.right_x": "`r_x` times the screen's width.",
+    },
+    added={
+        "judgements": _LABELS,
+        "features": _LABELS,
+        "trials": _LABELS,
+        "fixations": (*_EVENT, _published("merged", "boolean"), _published("aoi", "string")),
+        "samples": (
+            *(_published(name, "number", "share of the screen") for name in SHARES),
+            _published("event_type", "string"),
+            *_EVENT,
+        ),
+    },
+)
+
+
+def features_table(names: Iterable[str]) -> Table:
+    """The authors have changed these columns between versions, so the files decide them."""
+    fixed = (
+        c.TRIAL_ID,
+        Column("window", "string", "The end of the table's name, such as `all` or `3s`."),
+        _published("user_id", "string"),
+        _published("stimuli", "integer"),
+        *_LABELS,
+    )
+    measures = sorted(set(names) - {column.name for column in fixed})
+    return Table(
+        "published_features",
+        "The authors' own feature tables. A row need not have a trial file here.",
+        ("trial_id", "window"),
+        (*fixed, *(_published(name, "number", "not stated") for name in measures)),
+    )
+
+
+def _facts(release: Release) -> dict[str, str]:
+    trials, fixations = release["judgements"], release["fixations"]
+    meaning = release.settings["import"]["true_means"]
+    words = fixations.join(release["areas"], on=["stimulus_id", "word_index"])
+    span = (fixations["end_ms"] - fixations["start_ms"] - fixations["duration_ms"]).round(3)
+    return {
+        "Judgements": f"{trials.height:,}",
+        "Participants": f"{release['participants'].height:,}",
+        "Pictures with a trial": f"{trials['picture_id'].n_unique():,}",
+        "Trials with an AOI file": count_of(trials["caption"].is_not_null()),
+        "Trials whose `label` is True": count_of(trials["label"]),
+        "Trials whose `label` equals `ground_truth_rating`": count_of(
+            trials["label"] == trials["ground_truth_rating"]
+        ),
+        "What True means": f"{meaning}, according to whoever imported the files"
+        if meaning
+        else "not documented, so the ratings are null",
+        "Screen": "{width_px} x {height_px} px".format(**release.settings["screen"]),
+        "Median measured sampling rate": median(release["quality"]["rate_hz"], "Hz"),
+        "Median data loss of a trial": median(release["quality"]["data_loss"] * 100, "%", 2),
+        "Fixations with no position": count_of(fixations["x"].is_null()),
+        "Fixations whose rows do not span their duration": count_of(span != 0),
+        "Fixations on a word that their AOI file does not have there": count_of(
+            words["aoi"] != words["text"]
+        ),
+        "Shortest fixation": median(fixations["duration_ms"].bottom_k(1), "ms"),
+        **_against_features(release),
+    }
+
+
+def _against_features(release: Release) -> dict[str, str]:
+    if "published_features" not in release.tables:
+        return {}
+    whole = release["published_features"].filter(window="all")
+    both = release["features"].join(whole, on="trial_id", suffix="_listed")
+    facts = {
+        "Trials of the authors' feature table that have no file here": f"{whole.height - both.height:,}",
+        "Trials with another `label` in that table": count_of(
+            both["label"] != both["label_listed"]
+        ),
+    }
+    if "fixation_count_total" in both:
+        differs = pl.col("screen_fixation_count") != pl.col("fixation_count_total")
+        facts["Trials with another count of fixations in that table"] = count_of(
+            both.select(differs).to_series()
+        )
+    return facts
+
+
+STORY = replace(
+    story.STORY,
+    summary=(
+        "Each trial shows a picture with a caption, and has the gaze of a person who judged whether "
+        "the two fit. `label` and `ground_truth_rating` are as the authors published them."
+    ),
+    method="""\
+Samples, fixations and the area of each fixation are the authors' own. These are the files of their
+2026 paper, whose trials are not all those of the 2024 one. The files state no units: ms from the
+start of the trial, pixels and mm are inferred from the values. They give no response time.
+
+A participant's group is taken to be the first letter of their id, and picks the AOI file. The foil
+word is marked only where the two captions of a picture differ in exactly one word.
+
+`features` and `fold` are gazepack's, so that they compare with those of a built release. The
+authors' feature tables, where they were given, are unchanged in `published_features`. To test on
+new people, hold out one `fold` at a time.""",
+    facts=_facts,
+    example_columns=("caption", "label", "x", "y", "area"),
+)
