@@ -1,19 +1,90 @@
 """People's decisions about stimuli, applied each time that stimuli are loaded."""
 
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
 import polars as pl
 
+from builders.core.errors import InputError
+from builders.core.progress import log
+from builders.core.user_table import UserTable
 from builders.curation.rules import Rule
 from builders.pipeline.settings import StudySettings
 from builders.pipeline.study import Study
-from builders.stimuli.review import REVIEW, REVIEW_COLUMNS, REVIEW_FILE, read_review
+from builders.stimuli.review import REVIEW_COLUMNS, WordsOf, read_review
+from builders.stimuli.review_agreement import Review
 
 DROPPED_IN_REVIEW = Rule(
     "review", "A reviewer dropped it", pl.col("decision") == "drop", pl.col("review_reason")
 )
 
+_OUTCOME = pl.Schema(
+    dict.fromkeys(["stimulus_id", "decision", "review_reason"], pl.String)
+    | {"marked_span": pl.List(pl.Int64), "mark_disputed": pl.Boolean}
+)
+_SHEET = re.compile(r"review(?:[-_](.+))?", re.IGNORECASE)
+# How browsers and file managers name a second file of the same name.
+_COPY = re.compile(r"(review.*?)(?:( ?\(\d+\)|(?: -)? copy.*)|[- ]\d+)", re.IGNORECASE)
 
-def with_review(stimuli: pl.DataFrame, study: Study[StudySettings]) -> pl.DataFrame:
-    review = REVIEW.to_frame()
-    if study.path(REVIEW_FILE).exists():
-        review = read_review(study.table(REVIEW_FILE, REVIEW_COLUMNS), stimuli["stimulus_id"])
-    return stimuli.join(review, on="stimulus_id", how="left", maintain_order="left")
+
+def with_review(
+    stimuli: pl.DataFrame, study: Study[StudySettings], words_of: WordsOf | None = None
+) -> pl.DataFrame:
+    """Add `decision` and `review_reason`; given words, also `marked_span` and `mark_disputed`."""
+    review = review_of(review_tables(study), stimuli["stimulus_id"], words_of)
+    for line in review.agreement_lines():
+        log.info("%s", line)
+    if conflicts := review.conflict_list(words_of):
+        log.warning("%s", conflicts)
+    rows = [
+        (
+            id_,
+            verdict.decision,
+            verdict.reason and _without_names(verdict.reason, review.blind),
+            verdict.target and list(verdict.target),
+            "target" in review.disputed(id_) and not verdict.target,
+        )
+        for id_, verdict in review.outcome.items()
+    ]
+    outcome = pl.DataFrame(rows, _OUTCOME, orient="row")
+    outcome = outcome if words_of else outcome.drop("marked_span", "mark_disputed")
+    return stimuli.join(outcome, on="stimulus_id", how="left", maintain_order="left")
+
+
+def review_tables(study: Study[StudySettings]) -> dict[str, UserTable]:
+    """Each sheet by its reviewer's name in lower case. That of review.csv is empty."""
+    paths = sorted(study.matches("review*.csv"))
+    tables: dict[str, UserTable] = {}
+    for path in paths:
+        _refuse_copy(path, paths)
+        if match := _SHEET.fullmatch(path.stem):
+            if (name := (match[1] or "").lower()) in tables:
+                raise InputError(f"{tables[name].path} and {path} name one sheet. Keep one.")
+            tables[name] = study.table(path, REVIEW_COLUMNS)
+    return tables
+
+
+def review_of(
+    tables: dict[str, UserTable], stimulus_ids: pl.Series, words_of: WordsOf | None
+) -> Review:
+    sheets = {name: read_review(table, stimulus_ids, words_of) for name, table in tables.items()}
+    return Review(sheets.pop("", {}), sheets)
+
+
+def _refuse_copy(path: Path, sheets: Iterable[Path]) -> None:
+    """It would be passed over, or pass for another person who agrees."""
+    match = _COPY.fullmatch(path.stem)
+    if match and (match[2] or any(sheet.stem == match[1] for sheet in sheets)):
+        raise InputError(
+            f"{path} looks like a second copy of {match[1]}.csv. Keep the one that you want under "
+            "that name, and move the other out of the study."
+        )
+
+
+def _without_names(reason: str, names: Iterable[str]) -> str:
+    """A reason is released. Names of a letter or two say nothing, and would match "a"."""
+    for name in (name for name in names if len(name) > 2):
+        pattern = "[-_ ]".join(map(re.escape, re.split("[-_ ]", name)))
+        reason = re.sub(rf"(?i)\b{pattern}\b", "(a reviewer)", reason)
+    return reason

@@ -21,7 +21,19 @@ def _facts(release: Release) -> dict[str, str]:
         else f"{latency:g} ms",
         "Median response time": median(trials["response_ms"], "ms"),
         "Scanpaths that were trimmed": f"{trials.filter(pl.col('trimmed_fixations') > 0).height:,}",
+        **_target_word_facts(release["stimuli"].filter(KEPT)),
         **common_facts(release),
+    }
+
+
+def _target_word_facts(stimuli: pl.DataFrame) -> dict[str, str]:
+    if "target_word_source" not in stimuli.columns:  # An older release, being audited.
+        return {}
+    sources = stimuli["target_word_source"].to_list()
+    return {
+        "Target words confirmed by a person": f"{sources.count('confirmed'):,}",
+        "Target words only suggested by a rule": f"{sources.count('suggested'):,}",
+        "Kept stimuli with no target word": f"{sources.count(None):,}",
     }
 
 

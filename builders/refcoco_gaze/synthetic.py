@@ -19,6 +19,7 @@ from builders.curation.rules import KEPT
 from builders.gaze.areas import BOX
 from builders.pipeline.study import Study
 from builders.pipeline.trial_rules import EXCLUSIONS_FILE
+from builders.refcoco_gaze.review import write_review_page
 from builders.refcoco_gaze.settings import TEMPLATE, Settings
 from builders.refcoco_gaze.stimuli import load_stimuli, prepare
 from builders.refcoco_gaze.synthetic_trial import Stimulus, simulate_trial
@@ -51,6 +52,7 @@ def write_example(root: Path, participants: int, trials: int, seed: int) -> None
             {"stimulus_id": [dropped.id], "decision": "drop", "reason": "synthetic: shows the rule"}
         ),
     )
+    write_review_page(study, load_stimuli(study))
 
     rng = random.Random(seed)
     fates = _fates(participants, trials)

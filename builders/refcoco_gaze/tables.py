@@ -12,6 +12,23 @@ _AUDIO_ONSET = c.time("audio_onset_ms", "When the audio began.")
 _SPEECH_END = c.time("speech_end_ms", "When the last word ended.")
 _ON_TARGET = Column("on_target", "boolean", "The fixation lies in the target's box.")
 
+
+def _target(origin: str) -> tuple[Column, ...]:
+    return (
+        Column("target_word", "string", "The spoken words that name the target.", nullable=True),
+        Column(
+            "target_word_source",
+            "string",
+            "Whether a rule suggested the target word, or a person confirmed it.",
+            nullable=True,
+            choices=("suggested", "confirmed"),
+        ),
+        c.index("target_word_index", "The `word_index` of its first word.", nullable=True),
+        c.time("target_start_ms", f"When the target word begins, from {origin}.", nullable=True),
+        c.time("target_end_ms", f"When it ends, from {origin}.", nullable=True),
+    )
+
+
 SCANPATHS = Table(
     "scanpaths",
     "One kept trial a row, with its usable fixations up to the last one on the target.",
@@ -23,6 +40,7 @@ SCANPATHS = Table(
         Column("words", "string", "The L words, as they were spoken.", is_list=True),
         c.time("word_start_ms", "When each word began.").listed(),
         c.time("word_end_ms", "When each word ended.").listed(),
+        *_target("picture onset"),
         _AUDIO_ONSET,
         c.RESPONSE,
         *_BOX,
@@ -115,9 +133,23 @@ STIMULI = shared.STIMULI.extended(
         Column(
             "lix", "number", "The LIX readability score, by textstat, once prepared.", nullable=True
         ),
+        *_target("audio onset"),
         c.count("word_count", "Words spoken.", nullable=True),
         c.time("speech_end_ms", "When the last word ends in the audio.", nullable=True, minimum=0),
         c.time("audio_ms", "Length of the audio.", nullable=True, minimum=0),
+        Column(
+            "alignment_confidence",
+            "number",
+            "How well the audio fits the expression, from 0 to 1, if gazepack aligned them.",
+            nullable=True,
+            minimum=0,
+        ),
+        Column(
+            "speech_flag",
+            "string",
+            "Why the aligner gave no times, or `doubtful` if the audio may say something else.",
+            nullable=True,
+        ),
     ]
 )
 

@@ -1,34 +1,98 @@
-"""People's decisions about stimuli, kept in a sheet in the study."""
+"""People's decisions about stimuli, kept in sheets in the study."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
 from builders.core.errors import suggestion
 from builders.core.sheets import unguarded
 from builders.core.user_table import UserTable
+from builders.stimuli.word_times import letters
 
 REVIEW_FILE = "review.csv"
-REVIEW_COLUMNS = ("stimulus_id", "decision", "reason")
-REVIEW = pl.Schema(dict.fromkeys(["stimulus_id", "decision", "review_reason"], pl.String))
+REVIEW_COLUMNS = ("stimulus_id", "decision", "reason", "target_word", "target_position")
+
+Span = tuple[int, int]
+"""The first and last of a run of spoken words, from 0."""
+WordsOf = Callable[[str], Sequence[str]]
+"""A stimulus's spoken words, by its id."""
 
 
-def read_review(table: UserTable, stimulus_ids: pl.Series) -> pl.DataFrame:
-    """`stimulus_id`, `decision` (keep, drop or null) and `review_reason`."""
+@dataclass(frozen=True)
+class Verdict:
+    """What one sheet says of one stimulus."""
+
+    decision: str | None = None
+    reason: str | None = None
+    target: Span | None = None
+
+
+Sheet = dict[str, Verdict]
+
+
+def read_review(table: UserTable, stimulus_ids: pl.Series, words_of: WordsOf | None) -> Sheet:
+    """A verdict for each row, in order. Target words are read only where stimuli have words."""
     table.require("decision")
-    rows = table.select(
-        {"stimulus_id": pl.String}, {"decision": pl.String, "reason": pl.String}
-    ).select(unguarded(pl.all()))
+    table.refuse_near("reason", "target_word", "target_position")
+    optional = dict.fromkeys(("decision", "reason", "target_word"), pl.String)
+    rows = table.select({"stimulus_id": pl.String}, {**optional, "target_position": pl.Int64})
+    rows = rows.with_columns(unguarded(pl.col(pl.String)))
     known = {id_.lower(): id_ for id_ in stimulus_ids}
-    seen = set()
-    for at, (id_, decision, _) in enumerate(rows.iter_rows()):
-        if id_.lower() not in known:
-            raise table.error(at, f"there is no stimulus '{id_}'.{suggestion(id_, known.values())}")
-        if id_.lower() in seen:
-            raise table.error(at, f"'{id_}' is there twice. Keep one row.")
+    sheet: Sheet = {}
+    for at, (given, decision, reason, word, position) in enumerate(rows.iter_rows()):
+        if (id_ := known.get(given.lower())) is None:
+            hint = _lost_zeros(given, stimulus_ids) or suggestion(given, known.values())
+            raise table.error(at, f"there is no stimulus '{given}'.{hint}")
+        if id_ in sheet:
+            hint = _lost_zeros(given, stimulus_ids) or " Keep one row."
+            raise table.error(at, f"'{given}' is there twice.{hint}")
         if decision and decision.lower() not in ("keep", "drop"):
             raise table.error(at, f"decision is '{decision}'. Write keep or drop, or nothing.")
-        seen.add(id_.lower())
-    return rows.select(
-        pl.col("stimulus_id").str.to_lowercase().replace_strict(known, return_dtype=pl.String),
-        pl.col("decision").str.to_lowercase(),
-        review_reason="reason",
+        target = None
+        if words_of and (word or position is not None):
+            target = _target(table, at, words_of(id_), word, position)
+        sheet[id_] = Verdict(decision and decision.lower(), reason, target)
+    return sheet
+
+
+def runs_of(text: str, words: Sequence[str]) -> list[Span]:
+    """Each place where these words say the text."""
+    wanted, keys = letters(text), [letters(word) for word in words]
+    return [
+        (first, last)
+        for first in range(len(keys))
+        for last in range(first, min(len(keys), first + len(wanted)))
+        if keys[first] and keys[last] and "".join(keys[first : last + 1]) == wanted
+    ]
+
+
+def text_of(span: Span, words: Sequence[str]) -> str:
+    return " ".join(words[span[0] : span[1] + 1])
+
+
+def _target(
+    table: UserTable, at: int, words: Sequence[str], text: str | None, position: int | None
+) -> Span:
+    if not text:
+        raise table.error(at, "target_position has no target_word. Write the word, or clear it.")
+    runs, said = runs_of(text, words), " ".join(words)
+    if not runs:
+        raise table.error(at, f"target_word '{text}' is not in '{said}'.{suggestion(text, words)}")
+    chosen = [run for run in runs if position in (None, run[0] + 1)]
+    if len(chosen) != 1:
+        places = " or ".join(str(first + 1) for first, _ in runs)
+        raise table.error(
+            at, f"'{text}' starts at word {places} of '{said}'. Write {places} in target_position."
+        )
+    return chosen[0]
+
+
+def _lost_zeros(given: str, stimulus_ids: pl.Series) -> str:
+    padded = (id_ for id_ in stimulus_ids if id_ != given and id_.lstrip("0") == given.lstrip("0"))
+    if not given.isdigit() or (id_ := next(padded, None)) is None:
+        return ""
+    return (
+        f" A spreadsheet may have dropped the leading zeros of '{id_}'. Format the column "
+        "stimulus_id as text, and put them back."
     )

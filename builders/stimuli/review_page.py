@@ -1,0 +1,70 @@
+"""The review page: one HTML file that holds its data, script and style."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from builders.core.files import sha256, write_atomically
+from builders.core.progress import log
+from builders.core.sheets import unguarded
+from builders.core.user_table import UserTable
+from builders.stimuli.review import REVIEW_COLUMNS, Sheet, WordsOf
+from builders.stimuli.review_agreement import Review
+from builders.stimuli.word_times import letters
+
+PAGE_FILE = "review.html"
+_OUR_OPENING = '<!doctype html>\n<meta name="generator" content="gazepack review">\n'
+
+
+def write_page(path: Path, data: Mapping[str, Any]) -> None:
+    import jinja2
+
+    if path.exists() and not _is_ours(path):
+        log.warning(
+            "%s was not written by gazepack, so it stays as it is. For a review page, rename it "
+            "and run `prepare` again.",
+            path,
+        )
+        return
+    page, style, *scripts = (
+        files("builders.stimuli").joinpath("templates", name).read_text("utf-8")
+        for name in ("review.html.jinja", "review.css", "review_sheet.js", "review.js")
+    )
+    template = jinja2.Template(page, autoescape=True, undefined=jinja2.StrictUndefined)
+    html = template.render(data=data, style=style, script="\n".join(scripts))
+    write_atomically(path, (_OUR_OPENING + html).encode())
+    log.info("To review the stimuli, open the study's %s in a browser.", path.name)
+
+
+def sheet_data(table: UserTable, sheet: Sheet, words_of: WordsOf) -> dict[str, Any]:
+    """A sheet whole, so that saving loses neither a row nor a column that someone added."""
+    ours = {table.find(name) for name in (*REVIEW_COLUMNS, "expression")}
+    added = [name for name in table.frame.columns if name not in ours]
+    cells = table.frame.select(unguarded(pl.all())).iter_rows(named=True)
+    rows = [
+        asdict(verdict) | word_data(id_, words_of) | {"added": [row[name] for name in added]}
+        for (id_, verdict), row in zip(sheet.items(), cells, strict=True)
+    ]
+    return {"stamp": sha256(table.path), "added": added, "rows": rows}
+
+
+def word_data(stimulus_id: str, words_of: WordsOf) -> dict[str, Any]:
+    words = list(words_of(stimulus_id))
+    return {"id": stimulus_id, "words": words, "keys": [letters(word) for word in words]}
+
+
+def vote_data(stimulus_id: str, review: Review) -> dict[str, Any]:
+    return {
+        "votes": [{"name": name} | asdict(v) for name, v in review.votes(stimulus_id).items()],
+        "disputed": review.disputed(stimulus_id),
+        "undisputed": asdict(review.undisputed(stimulus_id)),
+    }
+
+
+def _is_ours(path: Path) -> bool:
+    # Split, because git or an editor may have changed the line ends.
+    return path.is_file() and path.read_bytes().split()[:6] == _OUR_OPENING.encode().split()
