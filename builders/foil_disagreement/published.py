@@ -80,7 +80,7 @@ def _tables(files: read.Files, gaze: Gaze, true_means: str | None) -> dict[Table
         tables.FEATURES: compute_features(trials, fixations.filter(KEPT), areas, gaze.samples()),
         tables.AREAS: areas,
         **judged_tables(judged),
-        tables.PARTICIPANTS: describe_participants(unknown).drop("sessions"),
+        tables.PARTICIPANTS: describe_participants(unknown),
         shared.QUALITY: trials,
         tables.SAMPLES: gaze.samples(),
     }
@@ -97,10 +97,10 @@ def _tables(files: read.Files, gaze: Gaze, true_means: str | None) -> dict[Table
 
 
 def _trials(files: list[read.TrialFile], gaze: Gaze, true_means: str | None) -> pl.DataFrame:
-    names = ["trial_id", "participant_id", "picture_id", *read.LABELS]
+    names = ["trial_id", "participant_id", "picture_id", *read.LABELS.values()]
     trials = pl.DataFrame({name: [getattr(file, name) for file in files] for name in names})
     true_disagrees = pl.lit(true_means and true_means == "disagree", pl.Boolean)
-    disagrees = pl.col("label") == true_disagrees
+    disagrees = pl.col("published_label") == true_disagrees
     return apply_rules(
         trials.join(gaze.measures, on="trial_id", maintain_order="left")
         .with_columns(

@@ -29,7 +29,11 @@ def _published(name: str, kind: Kind, unit: str = "none") -> Column:
 
 
 _LABELS = (
-    Column("label", "boolean", "As published. The source does not say what True means."),
+    Column(
+        "published_label",
+        "boolean",
+        "The published `label`. The source does not say what True means.",
+    ),
     Column("ground_truth_rating", "boolean", "As published, and likewise undocumented."),
 )
 _EVENT = (_published("event_id", "integer"), _published("fixation_id", "integer"))
@@ -45,6 +49,7 @@ ADAPTATION = Adaptation(
         "participants": "Everyone who has a trial here.",
         "quality": "Data quality of each trial file. What was not measured is null.",
         "samples": "Every published sample. Lost gaze is null.",
+        ".sessions": "The source does not tell sessions apart, so all count as one.",
         ".trial_id": "The published user_id and stimuli, joined by an underscore.",
         ".participant_id": "The published user_id.",
         ".stimulus_id": "COCO's image id and the group, joined by a hyphen.",
@@ -52,7 +57,7 @@ ADAPTATION = Adaptation(
         ".viewing_ms": "The trial's last timestamp.",
         ".start_ms": "The timestamp of the fixation's first row.",
         ".duration_ms": "The published event_duration.",
-        ".rating": "From `label`, if the import was told what True means.",
+        ".rating": "From `published_label`, if the import was told what True means.",
         ".is_foil": "From `ground_truth_rating`, if the import was told what True means.",
         ".caption": "The words of its AOI file.",
         "samples.x": "As published.",
@@ -101,9 +106,9 @@ def _facts(release: Release) -> dict[str, str]:
         "Participants": f"{release['participants'].height:,}",
         "Pictures with a trial": f"{trials['picture_id'].n_unique():,}",
         "Trials with an AOI file": count_of(trials["caption"].is_not_null()),
-        "Trials whose `label` is True": count_of(trials["label"]),
-        "Trials whose `label` equals `ground_truth_rating`": count_of(
-            trials["label"] == trials["ground_truth_rating"]
+        "Trials whose label is True": count_of(trials["published_label"]),
+        "Trials whose label equals `ground_truth_rating`": count_of(
+            trials["published_label"] == trials["ground_truth_rating"]
         ),
         "What True means": f"{meaning}, according to whoever imported the files"
         if meaning
@@ -128,8 +133,8 @@ def _against_features(release: Release) -> dict[str, str]:
     both = release["features"].join(whole, on="trial_id", suffix="_listed")
     facts = {
         "Trials of the authors' feature table that have no file here": f"{whole.height - both.height:,}",
-        "Trials with another `label` in that table": count_of(
-            both["label"] != both["label_listed"]
+        "Trials with another label in that table": count_of(
+            both["published_label"] != both["published_label_listed"]
         ),
     }
     if "fixation_count_total" in both:
@@ -144,7 +149,7 @@ STORY = replace(
     story.STORY,
     summary=(
         "Each trial shows a picture with a caption, and has the gaze of a person who judged whether "
-        "the two fit. `label` and `ground_truth_rating` are as the authors published them."
+        "the two fit. Its labels are as the authors published them."
     ),
     method="""\
 Samples, fixations and the area of each fixation are the authors' own. These are the files of their
@@ -158,5 +163,5 @@ word is marked only where the two captions of a picture differ in exactly one wo
 authors' feature tables, where they were given, are unchanged in `published_features`. To test on
 new people, hold out one `fold` at a time.""",
     facts=_facts,
-    example_columns=("caption", "label", "x", "y", "area"),
+    example_columns=("caption", "published_label", "x", "y", "area"),
 )

@@ -13,7 +13,8 @@ from builders.core.user_table import UserTable, read_table, tabulate
 from builders.gaze.areas import BOX
 from builders.pipeline.importing import files_under, one_copy
 
-LABELS = ("label", "ground_truth_rating")
+LABELS = {"label": "published_label", "ground_truth_rating": "ground_truth_rating"}
+"""Their names here: elsewhere in gazepack, `label` is a lab's private name for a person."""
 SHARES = ("l_x", "l_y", "r_x", "r_y")
 
 _TRIAL_FILE = re.compile(r"(?i)([AB]\d+)_0*(\d+)_(true|false)_(true|false)(\..*)?")
@@ -31,7 +32,7 @@ class TrialFile:
 
     participant_id: str
     picture_id: str
-    label: bool
+    published_label: bool
     ground_truth_rating: bool
     path: Path
 
@@ -84,7 +85,7 @@ def find_files(folder: Path) -> Files:
 
 def _one_trial(copies: list[TrialFile]) -> TrialFile:
     paths = [copy.path for copy in copies]
-    if len({(copy.label, copy.ground_truth_rating) for copy in copies}) > 1:
+    if len({(copy.published_label, copy.ground_truth_rating) for copy in copies}) > 1:
         raise InputError(f"{paths[0]} and {paths[-1]} label one trial differently. Keep only one.")
     one_copy(paths)
     return copies[0]
@@ -128,7 +129,10 @@ def read_features(path: Path) -> pl.DataFrame:
         raise table.error(again[0], "this user_id and stimuli are in an earlier row. Keep one.")
     others = (name for name in table.frame.columns if fold(name) not in map(fold, known))
     return ids.select(
-        *(_translated(table, name, {"true": True, "false": False}) for name in LABELS),
+        *(
+            _translated(table, name, {"true": True, "false": False}).alias(ours)
+            for name, ours in LABELS.items()
+        ),
         *(table.numbers(name, required=False) for name in others),
         trial_id=pl.format("{}_{}", "user_id", "stimuli"),
     )

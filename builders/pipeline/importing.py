@@ -182,7 +182,7 @@ def _each_filled(shards: Iterable[pl.DataFrame], table: Table) -> Iterator[pl.Da
 def judged_tables(judged: shared.Judged) -> dict[Table, Rows]:
     """The marked tables and their ledger, which lists only the rules that were applied."""
     steps = [ledger(table.name, rows, rules) for table, (rows, rules) in judged.items() if rules]
-    return {table: rows for table, (rows, _) in judged.items()} | {shared.LEDGER: pl.concat(steps)}
+    return {**{table: rows for table, (rows, _) in judged.items()}, shared.LEDGER: pl.concat(steps)}
 
 
 def count_of(flags: pl.Series) -> str:

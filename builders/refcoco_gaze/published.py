@@ -21,6 +21,7 @@ from builders.refcoco_gaze.published_stimuli import media_shards, picture_of, st
 from builders.refcoco_gaze.rules import fixation_rules, trial_rules, with_word_times
 from builders.refcoco_gaze.settings import TEMPLATE, Settings
 from builders.refcoco_gaze.stimuli import stimulus_rules
+from builders.release.consistency import participant_counts
 from builders.release.schema import Table
 from builders.release.write import Contents, Rows
 
@@ -159,7 +160,7 @@ def _tables(trials: pl.DataFrame, stimuli: pl.DataFrame) -> dict[Table, Rows]:
             off_screen=off_screen(Screen(**SOURCE.screen)),
         )
     )
-    people = shared.participant_counts(trials.with_columns(session=None)).drop("sessions")
+    people = participant_counts(trials.with_columns(session=None))
     judged = {
         tables.TRIALS: (trials, []),
         tables.FIXATIONS: (apply_rules(fixations, []), []),

@@ -30,11 +30,6 @@ def _text(name: str, description: str) -> Column:
     return Column(name, "string", description, nullable=True)
 
 
-_TARGET = (
-    _text("target_word", "The published target word."),
-    c.time("target_start_ms", "When the target word began.", nullable=True),
-    c.time("target_end_ms", "When it ended.", nullable=True),
-)
 ADAPTATION = Adaptation(
     nullable=frozenset({"split", "response_ms", "word_start_ms", "word_end_ms", *BOX})
     | {"words.start_ms", "words.end_ms"},
@@ -47,6 +42,7 @@ ADAPTATION = Adaptation(
         "participants": "Everyone who has a scanpath here.",
         "quality": "A row for each trial. The source gives no measure of quality, so all are null.",
         "audio": "The published sound, as mono 16-bit WAV.",
+        ".sessions": "The source does not tell sessions apart, so all count as one.",
         ".trial_id": "The published REF_GAZE_ID.",
         ".participant_id": "The published SUBJECT_ID.",
         ".stimulus_id": "The published REF_ID, which is RefCOCO's.",
@@ -54,20 +50,17 @@ ADAPTATION = Adaptation(
         ".duration_ms": "The published FIX_DURATION.",
         ".pack": "The published FIX_WORDINDEX plus 1; 0 for its -99, and L + 1 for its 99.",
         ".on_target": "The published FIX_IN_BBOX.",
-        "stimuli.target_start_ms": "When the target word begins in the audio.",
-        "stimuli.target_end_ms": "When it ends in the audio.",
+        ".picture_hash": "SHA-256 of the published screen's size and pixels, if it is embedded.",
+        ".target_word": "The published target word.",
     },
     added={
-        "scanpaths": _TARGET,
         "trials": (
-            *_TARGET,
             c.time("audio_end_ms", "The published SOUND_OVER."),
             Column("native_speaker", "boolean", "The published NATIVE_SPEAKER.", nullable=True),
             c.index("record_index", "Its position among the imported records, from 0."),
             _text("published_record", "The whole record as JSON, with its own keys and types."),
         ),
         "stimuli": (
-            *_TARGET,
             _text("picture_url", "The published IMG_URL."),
             _text("screen_file", "The published IMAGEFILE."),
             _text("audio_file", "The published SOUNDFILE."),

@@ -13,7 +13,13 @@ from builders.refcoco_gaze.published_files import Files, Timing
 from builders.refcoco_gaze.settings import PAPER_SCREEN
 from builders.stimuli.coco import pictures_of
 from builders.stimuli.licences import allows_derivatives
-from builders.stimuli.pictures import Placement, jpeg_bytes, open_picture, with_placement
+from builders.stimuli.pictures import (
+    Placement,
+    jpeg_bytes,
+    open_picture,
+    pixel_hash,
+    with_placement,
+)
 
 _SIZE = (PAPER_SCREEN["width_px"], PAPER_SCREEN["height_px"])
 _SHARD_ROWS = 200
@@ -96,9 +102,13 @@ def _with_pictures(stimuli: pl.DataFrame, files: Files) -> pl.DataFrame:
         _screen_sized(files.media.get(name.lower(), [])) if allows_derivatives(licence) else None
         for name, licence in stimuli.select("screen_file", "picture_license").iter_rows()
     ]
+    hashes = [path and pixel_hash(open_picture(Path(path), upright=False)) for path in paths]
     return (
         with_placement(stimuli, Placement(0, 0, *_SIZE))
-        .with_columns(picture_path=pl.Series(paths, dtype=pl.String))
+        .with_columns(
+            picture_path=pl.Series(paths, dtype=pl.String),
+            picture_hash=pl.Series(hashes, dtype=pl.String),
+        )
         .with_columns(picture_releasable=pl.col("picture_path").is_not_null())
     )
 

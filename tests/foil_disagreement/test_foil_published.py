@@ -73,7 +73,7 @@ def test_values_are_as_published(release):
 
 
 def test_the_label_is_not_interpreted_and_publishing_is_barred(release):
-    assert release["judgements"].select("label", "rating", "is_foil").rows() == [
+    assert release["judgements"].select("published_label", "rating", "is_foil").rows() == [
         (False, None, None),
         (False, None, None),
         (True, None, None),
