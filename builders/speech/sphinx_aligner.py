@@ -1,22 +1,31 @@
 """Word times from pocketsphinx, with the American English model that it ships."""
 
+import math
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from pocketsphinx import Decoder
+from pocketsphinx import Decoder, Segment
 
 from builders.speech.alignment import Alignment, Clip, WordTime
 from builders.speech.pronunciation import pronounce
-from builders.speech.sound import read_sound
+from builders.speech.sound import Sound, read_sound
+from builders.speech.word_edges import FRAME_MS, Stretch, word_times
 
 _RATE = 16_000
-_FRAME_MS = 10.0
 _FILLER_MARKS = ("<", "[", "(")
+# The defaults suit recognition: they drop the right path, and give a pause to the next word.
+_SEARCH = {"beam": 1e-70, "pbeam": 1e-70, "wbeam": 1e-60, "silprob": 1.0, "wip": 1.0}
+
+# Misfits are per frame, in the decoder's unit of score.
+_LOG_OF_UNIT = math.log(1.0001)
+_MISFIT_OF_A_PAUSE = 15
+_DOUBTFUL_MISFIT = 26
 
 
 def align(clips: Sequence[Clip]) -> Iterator[Alignment | None]:
     """One result for each clip, from one decoder, which takes far longer to load than to run."""
-    decoder = Decoder(samprate=_RATE, lm=None, bestpath=False, loglevel="FATAL")
+    decoder = Decoder(samprate=_RATE, lm=None, bestpath=False, loglevel="FATAL", **_SEARCH)
     for word in sorted({word for clip in clips for word in clip.words}):
         _learn(decoder, word)
     for clip in clips:
@@ -39,23 +48,57 @@ def _learn(decoder: Decoder, word: str) -> None:
 def _align_clip(decoder: Decoder, clip: Clip) -> Alignment | None:
     whole = read_sound(clip.audio)
     start_ms, end_ms = clip.span_ms or (0, whole.duration_ms)
-    sound = whole.between(start_ms, end_ms)
-    if not sound.samples.any() or not all(map(decoder.lookup_word, clip.words)):
+    part = whole.between(start_ms, end_ms)
+    if not part.samples.any() or not all(map(decoder.lookup_word, clip.words)):
         return None
+    sound = part.at_rate(_RATE)
+    stretches = _decode(decoder, sound, clip.words)
+    if not clip.words or [each.word for each in stretches if each.word] != list(clip.words):
+        return None
+    times = [
+        WordTime(word, start_ms + start, start_ms + min(end, part.duration_ms))
+        for word, start, end in word_times(stretches, sound)
+    ]
+    return Alignment(times, _confidence(stretches))
+
+
+def _decode(decoder: Decoder, sound: Sound, words: Sequence[str]) -> list[Stretch]:
     # The front end would carry its estimate of the noise over from the last clip.
     decoder.reinit_feat()
     # Without the pauses, the first word often swallows the silence before it.
-    decoder.set_align_text(" ".join(["<sil>", *clip.words, "<sil>"]))
+    decoder.set_align_text(" ".join(["<sil>", *words, "<sil>"]))
     decoder.start_utt()
-    decoder.process_raw(sound.at_rate(_RATE).samples.tobytes(), full_utt=True)
+    decoder.process_raw(sound.samples.tobytes(), full_utt=True)
     decoder.end_utt()
-    times = [
-        WordTime(
-            segment.word.partition("(")[0],
-            start_ms + segment.start_frame * _FRAME_MS,
-            start_ms + min((segment.end_frame + 1) * _FRAME_MS, sound.duration_ms),
-        )
-        for segment in decoder.seg() or []
-        if not segment.word.startswith(_FILLER_MARKS)
-    ]
-    return Alignment(times) if [time.word for time in times] == list(clip.words) else None
+    stretches: list[Stretch] = []
+    for segment in decoder.seg() or []:
+        stretch = _stretch(decoder, segment)
+        if stretches and not stretch.word and not stretches[-1].word:
+            pause = stretches.pop()
+            stretch = pause._replace(end_ms=stretch.end_ms, misfit=pause.misfit + stretch.misfit)
+        stretches.append(stretch)
+    return stretches
+
+
+def _stretch(decoder: Decoder, segment: Segment) -> Stretch:
+    is_word = not segment.word.startswith(_FILLER_MARKS)
+    return Stretch(
+        segment.word.partition("(")[0] if is_word else None,
+        decoder.lookup_word(segment.word).split()[0] if is_word else "SIL",
+        segment.start_frame * FRAME_MS,
+        (segment.end_frame + 1) * FRAME_MS,
+        -math.log(max(segment.ascore, sys.float_info.min)) / _LOG_OF_UNIT,
+    )
+
+
+def _confidence(stretches: Sequence[Stretch]) -> float:
+    """From the misfit per frame of the words. A pause counts only if it hides speech."""
+    misfit = word_frames = 0.0
+    for each in stretches:
+        frames = (each.end_ms - each.start_ms) / FRAME_MS
+        if each.word:
+            misfit += each.misfit
+            word_frames += frames
+        else:
+            misfit += max(each.misfit - _MISFIT_OF_A_PAUSE * frames, 0)
+    return round(1 / (1 + (misfit / word_frames / _DOUBTFUL_MISFIT) ** 4), 3)

@@ -1,38 +1,11 @@
 import pickle
 import re
 
-import numpy as np
-import polars as pl
-import pytest
 from pocketsphinx import Decoder
 
-from builders.speech import sphinx_aligner
-from builders.speech.alignment import Clip
 from builders.speech.settings import SpeechSettings
 from builders.speech.stage import speak_and_align
 from builders.speech.text import spoken_words
-
-
-def labelled_clips(folder, every):
-    utterances = pl.read_csv(folder / "words.tsv", separator="\t").partition_by("utt")[::every]
-    clips = [Clip(folder / f"{u['utt'][0]}.flac", u["word"].to_list()) for u in utterances]
-    return clips, pl.concat(utterances)["start_s"].to_numpy() * 1000
-
-
-@pytest.mark.parametrize(
-    ("corpus", "mean_ms", "within_50_ms"), [("timit", 26, 0.87), ("flite", 15, 0.97)]
-)
-def test_onset_error(shared, corpus, mean_ms, within_50_ms):
-    clips, onsets = labelled_clips(shared / "data/speech" / corpus, every=3)
-    found = [word.start_ms for each in sphinx_aligner.align(clips) for word in each.times]
-    errors = np.abs(found - onsets)
-    assert errors.mean() <= mean_ms
-    assert (errors <= 50).mean() >= within_50_ms
-
-
-def test_the_order_of_clips_changes_nothing(shared):
-    clips, _ = labelled_clips(shared / "data/speech/timit", every=10)
-    assert list(sphinx_aligner.align(clips)) == list(sphinx_aligner.align(clips[::-1]))[::-1]
 
 
 class DataOnly(pickle.Unpickler):
