@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from builders.core.errors import CheckFailed, GazepackError, InputError
     from builders.core.screen import Screen
     from builders.gaze.detection.detect import detect_fixations
+    from builders.pipeline.auditing import audit
     from builders.pipeline.inspection import convert, inspect
-    from builders.pipeline.verbs import audit
+    from builders.pipeline.withdrawing import withdraw
     from builders.recordings.read import read_recordings
     from builders.recordings.recording import Recording
     from builders.speech.align import align_words
@@ -27,6 +28,7 @@ __all__ = [
     "detect_fixations",
     "inspect",
     "read_recordings",
+    "withdraw",
 ]
 
 # Each name loads on first use, so that `--help` does not wait for Polars.
@@ -37,7 +39,8 @@ _HOMES = {
     "Recording": "recordings.recording",
     "Screen": "core.screen",
     "align_words": "speech.align",
-    "audit": "pipeline.verbs",
+    "audit": "pipeline.auditing",
+    "withdraw": "pipeline.withdrawing",
     "convert": "pipeline.inspection",
     "detect_fixations": "gaze.detection.detect",
     "inspect": "pipeline.inspection",

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from builders.cli import output
-from builders.cli.options import AsJson, new_app
+from builders.cli.options import AsJson, Out, new_app
 from builders.core.errors import CheckFailed
 from builders.pipeline.registry import DATASETS
 from builders.pipeline.verbs import Verbs
@@ -16,11 +16,8 @@ NewStudy = Annotated[Path, typer.Argument(help="The folder to write.")]
 StudyFolder = Annotated[
     Path | None, typer.Argument(help="The study's folder; raw/<dataset> if not given.")
 ]
-Out = Annotated[
-    Path | None, typer.Option(help="The release's folder; releases/<name>-<version> if not given.")
-]
-Published = Annotated[Path, typer.Argument(help="The folder that holds the authors' files.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Recordings to read at once.")]
+Published = Annotated[Path, typer.Argument(help="The folder that holds the authors' files.")]
 
 
 def dataset_app(name: str) -> typer.Typer:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from builders.pipeline.pilot import Checkup
+    from builders.pipeline.withdrawing import Withdrawal
     from builders.release.checks import Report
 
 _BAR_WIDTH = 24
@@ -101,6 +102,16 @@ def show_report(report: "Report", as_json: bool) -> None:
     for problem in report.problems:
         print(problem)
     return print("Passed." if report.ok else "Failed.")
+
+
+def show_withdrawal(done: "Withdrawal", as_json: bool) -> None:
+    if as_json:
+        return show_json(asdict(done))
+    print(f"Built and audited {done.release}, without {done.participant_id}.")
+    print("Their data is still in these, and in any copy that others have downloaded.")
+    for kind, places in done.still_held.items():
+        print(listed(f"{kind.capitalize()}:", places))
+    return None
 
 
 def show_recordings(summaries: list[dict[str, Any]], as_json: bool) -> None:

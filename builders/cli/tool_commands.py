@@ -8,9 +8,8 @@ import typer
 
 import builders
 from builders.cli import output
-from builders.cli.options import AsJson, ReleaseFolder, new_app
+from builders.cli.options import AsJson, Out, ReleaseFolder, new_app
 from builders.core.errors import CheckFailed, InputError
-from builders.pipeline import verbs
 
 RecordingFile = Annotated[Path, typer.Argument(help="An eye tracker's file.")]
 NewFolder = Annotated[Path, typer.Option(help="A new or empty folder.")]
@@ -46,11 +45,30 @@ def tools_app() -> typer.Typer:
         print(f"Wrote {builders.convert(file, out, **_reading_options(screen, study))}")
 
     @app.command()
-    def audit(release: ReleaseFolder, as_json: AsJson = False) -> None:
-        """Check a release, with no access to its study."""
-        report = verbs.audit(release)
+    def audit(
+        release: ReleaseFolder,
+        study: Annotated[
+            Path | None, typer.Option(help="Also rebuild this study, and compare bytes.")
+        ] = None,
+        as_json: AsJson = False,
+    ) -> None:
+        """Check a release, with no need of its study."""
+        report = builders.audit(release, study)
         output.show_report(report, as_json)
         raise typer.Exit(0 if report.ok else CheckFailed.exit_status)
+
+    @app.command()
+    def withdraw(
+        study: Annotated[Path, typer.Argument(help="The study's folder.")],
+        participant: Annotated[
+            str, typer.Argument(help="Your label for them, or their pseudonym.")
+        ],
+        version: Annotated[str, typer.Option(help="A new version, for the release without them.")],
+        out: Out = None,
+        as_json: AsJson = False,
+    ) -> None:
+        """Record that a participant has left, and rebuild without them."""
+        output.show_withdrawal(builders.withdraw(study, participant, version, out), as_json)
 
     return app
 

@@ -12,6 +12,7 @@ from builders.core.files import write_atomically
 KEY_FILE = "private/pseudonym.key"
 LOOKUP_FILE = "private/pseudonyms.csv"
 FINGERPRINT_FILE = "study.id"
+PSEUDONYM = "p[0-9a-f]{10}"
 
 
 @dataclass(frozen=True)

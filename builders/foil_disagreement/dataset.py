@@ -2,6 +2,7 @@
 
 from builders.foil_disagreement import lists, settings, stimuli, tables
 from builders.foil_disagreement.assemble import assemble, verdict
+from builders.foil_disagreement.checks import CHECKS
 from builders.foil_disagreement.published import IMPORTER
 from builders.foil_disagreement.story import STORY
 from builders.foil_disagreement.synthetic import write_example
@@ -14,7 +15,7 @@ DATASET = Dataset(
     paper_values=settings.paper_values,
     tables=tables.ALL,
     story=STORY,
-    checks=(),
+    checks=CHECKS,
     prepare=stimuli.prepare,
     load_stimuli=stimuli.load_stimuli,
     plan=lists.plan,

@@ -6,7 +6,7 @@ import polars as pl
 from builders.curation.rules import KEPT
 from builders.foil_disagreement.summaries import summarise
 from builders.foil_disagreement.tables import FOLDS
-from builders.pipeline.tables import participant_counts
+from builders.release.consistency import participant_counts
 
 _RANK = pl.col("participant_rank")
 # Each ten start one fold later, or else groups that alternate would never share a fold.

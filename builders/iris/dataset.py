@@ -2,6 +2,7 @@
 
 from builders.iris import lists, settings, stimuli, tables
 from builders.iris.assemble import assemble, verdict
+from builders.iris.checks import CHECKS
 from builders.iris.story import STORY
 from builders.iris.synthetic import write_example
 from builders.pipeline.dataset import Dataset
@@ -13,7 +14,7 @@ DATASET = Dataset(
     paper_values=settings.paper_values,
     tables=tables.ALL,
     story=STORY,
-    checks=(),
+    checks=CHECKS,
     prepare=stimuli.prepare,
     load_stimuli=stimuli.load_stimuli,
     plan=lists.plan,

@@ -54,6 +54,13 @@ class Sheets:
         for path in self.study.files(patterns, f"[answers] {setting}"):
             table = self.study.table(path, [*_KEYS, *columns])
             table.refuse_near(*columns)
+            people = table.text(
+                "trial_id" if table.find("trial_id") else "participant", required=False
+            )
+            stays = pl.Series(
+                [not (name and name in self.study.withdrawals) for name in people], dtype=pl.Boolean
+            )
+            table = UserTable(table.path, table.frame.filter(stays), table.lines.filter(stays))
             yield table, pl.Series("trial_id", list(self._trial_ids(table)), pl.String)
 
     def checks(self) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Columns that mean the same in every dataset."""
 
+from builders.curation.pseudonyms import PSEUDONYM
 from builders.release.folder import SPLITS
 from builders.release.schema import Column, Reference
 
@@ -7,11 +8,9 @@ TRIAL_ID = Column(
     "trial_id",
     "string",
     "Participant, session and trial index.",
-    pattern=r"^p[0-9a-f]{10}-\d+-\d+$",
+    pattern=rf"^{PSEUDONYM}-\d+-\d+$",
 )
-PARTICIPANT_ID = Column(
-    "participant_id", "string", "A keyed pseudonym.", pattern=r"^p[0-9a-f]{10}$"
-)
+PARTICIPANT_ID = Column("participant_id", "string", "A keyed pseudonym.", pattern=rf"^{PSEUDONYM}$")
 STIMULUS_ID = Column("stimulus_id", "string", "What was shown.")
 SPLIT = Column("split", "string", "The stimulus's split.", choices=SPLITS)
 IDS = (TRIAL_ID, PARTICIPANT_ID, STIMULUS_ID, SPLIT)

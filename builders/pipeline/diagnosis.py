@@ -8,7 +8,7 @@ from builders.core.errors import some, suggestion
 from builders.core.progress import log
 from builders.pipeline.moments import RESPONSE
 from builders.pipeline.sessions import Session
-from builders.pipeline.settings import StudySettings
+from builders.pipeline.settings import StudySettings, variable_column
 from builders.pipeline.variables import Variables
 from builders.recordings.settings import PLACEHOLDER, Flag, Moment
 
@@ -48,6 +48,7 @@ def diagnose(
     return [
         *(f"{some(names, 3)}: {problem}" for problem, names in affected.items()),
         *_variable_problems(settings, variables),
+        *_identifying_variables(settings, trials),
         *_silent_flags(settings, sessions),
     ]
 
@@ -135,6 +136,17 @@ def _variable_problems(settings: StudySettings, variables: Variables) -> Iterato
                 yield never + hint
             else:
                 log.warning(never)
+
+
+def _identifying_variables(settings: StudySettings, trials: pl.DataFrame) -> Iterator[str]:
+    for name in settings.release.variables:
+        value = pl.col(variable_column(name)).str.to_lowercase()
+        file = pl.col("recording_name").str.to_lowercase()
+        names_them = (value == pl.col("label").str.to_lowercase()) | file.str.starts_with(
+            value + "."
+        )
+        if trials.select(names_them.fill_null(False).all()).item():
+            yield f"[release] variables: {name} is each person's label or file name. Leave it out."
 
 
 def _silent_flags(settings: StudySettings, sessions: Sequence[Session]) -> Iterator[str]:

@@ -19,6 +19,7 @@ def common_facts(release: Release) -> dict[str, str]:
     trials, quality = release["trials"], release["quality"]
     kept = trials.filter(KEPT)
     recordings = quality.join(trials, on="trial_id").unique(["participant_id", "session"])
+    withdrawn = release.manifest.get("withdrawn_participants", 0)
     people = kept["participant_id"].n_unique()
     screen = release.settings["screen"]
     shown = release["stimuli"].filter(KEPT).drop_nulls("picture_hash")
@@ -26,6 +27,7 @@ def common_facts(release: Release) -> dict[str, str]:
     releasable = shown.filter("picture_releasable")["picture_id"].n_unique()
     return {
         "Participants with a kept trial": f"{people:,} of {release['participants'].height:,}",
+        "Participants who withdrew, and are in no table": f"{withdrawn:,}",
         "Stimuli with a kept trial": f"{kept['stimulus_id'].n_unique():,}",
         "Pictures that may be released": f"{releasable:,} of {shown['picture_id'].n_unique():,}",
         "Screen": f"{screen['width_px']} x {screen['height_px']} px",

@@ -18,7 +18,11 @@ from builders.gaze.drift import corrected
 from builders.pipeline.diagnosis import diagnose, implausible_responses, mostly_unusable
 from builders.pipeline.moments import from_origin, with_moments
 from builders.pipeline.notes import notes_on
-from builders.pipeline.participants import duplicate_recordings, participant_labels
+from builders.pipeline.participants import (
+    duplicate_recordings,
+    participant_labels,
+    without_withdrawn,
+)
 from builders.pipeline.sessions import Session, read_sessions, stacked
 from builders.pipeline.settings import StudySettings, variable_column
 from builders.pipeline.study import Study
@@ -97,8 +101,9 @@ def gather(
     """
     settings = study.settings
     sessions, problems = _read_all(study, jobs, scratch)
+    sessions = without_withdrawn(study, sessions)
     if not sessions:
-        raise CannotBuild(study, problems)
+        raise CannotBuild(study, problems or ["Everyone has withdrawn."])
     problems += duplicate_recordings(sessions)
     try:
         trials, variables = _trials(study, sessions, stimuli, key)

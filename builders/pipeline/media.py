@@ -16,7 +16,7 @@ from builders.core.sheets import write_sheet
 from builders.curation.rules import KEPT
 from builders.curation.splits import in_several_splits
 from builders.pipeline.frozen import Freezer, Frozen
-from builders.stimuli.licences import allows_derivatives
+from builders.stimuli.licences import RELEASABLE
 from builders.stimuli.own import picture_facts
 from builders.stimuli.pictures import PLACEMENT, Placement, jpeg_bytes, on_screen, open_picture
 
@@ -117,12 +117,7 @@ class Media:
 
 
 def with_releasable(stimuli: pl.DataFrame) -> pl.DataFrame:
-    """Add `picture_releasable`: the picture is at hand, and its licence allows a resized copy."""
-    allowing = [name for name in stimuli["picture_license"].unique() if allows_derivatives(name)]
-    allowed = pl.col("picture_license").is_in(pl.Series(allowing, dtype=pl.String).implode())
-    return stimuli.with_columns(
-        picture_releasable=(allowed & pl.col("picture_hash").is_not_null()).fill_null(False)
-    )
+    return stimuli.with_columns(picture_releasable=RELEASABLE)
 
 
 def _shards(

@@ -26,13 +26,28 @@ def participant_labels(study: Study[StudySettings], sessions: list[Session]) -> 
             problems.append(str(error))
     known = {label.casefold() for label in labels}
     for label in study.settings.fixations.thresholds:
-        if not problems and label.casefold() not in known:
+        if not problems and label.casefold() not in known and label not in study.withdrawals:
             problems.append(
                 f"[fixations] thresholds: nobody is '{label}'.{suggestion(label, labels)}"
             )
     if problems:
         raise InputError(listed(f"{study.file} does not say whose each recording is:", problems))
     return labels
+
+
+def without_withdrawn(study: Study[StudySettings], sessions: list[Session]) -> list[Session]:
+    if not len(study.withdrawals):
+        return sessions
+    staying = []
+    for session in sessions:
+        label = participant_label(study, session.source, session.label, session.variables)
+        if label in study.withdrawals:
+            study.withdrawn_files.setdefault(study.withdrawals.key.pseudonym(label), set()).update(
+                session.files
+            )
+        else:
+            staying.append(session)
+    return staying
 
 
 def _require_distinct_labels(study: Study[StudySettings], sessions: list[Session]) -> None:

@@ -43,7 +43,8 @@ class Session:
     """Tables have `trial`, and times from that trial's first sample."""
 
     source: Path
-    hashes: list[str]
+    files: dict[Path, str]
+    """Every file that it was read from, with its hash."""
     label: str
     screen_px: tuple[int, int] | None
     tracker: str | None
@@ -87,21 +88,21 @@ def read_sessions(
     """An error is returned, not raised, so that one build can list every unreadable file."""
     try:
         recordings = read_recordings(paths, **reading_options(study.settings))
-        hashes = [sha256(path) for path in paths]
-        return [_session(recording, hashes, study, scratch) for recording in recordings]
+        files = {path: sha256(path) for path in paths}
+        return [_session(recording, files, study, scratch) for recording in recordings]
     except InputError as error:
         return error
 
 
 def _session(
-    whole: Recording, hashes: list[str], study: Study[StudySettings], scratch: Path
+    whole: Recording, files: dict[Path, str], study: Study[StudySettings], scratch: Path
 ) -> Session:
     settings = study.settings
     if side := settings.recordings.messages:
         name = side.file.replace("{file}", file_name_alone(whole.source))
         path = study.path(name.replace("{label}", whole.label))
         table = read_table(path, [side.time, side.text], encoding=settings.recordings.encoding)
-        whole, hashes = with_side_messages(whole, table, side), [*hashes, sha256(path)]
+        whole, files = with_side_messages(whole, table, side), files | {path: sha256(path)}
     _require_cuttable(whole, settings)
     whole = with_voided_validations(whole)
     eye = wanted_eye(whole, settings.recordings.eye)
@@ -121,7 +122,7 @@ def _session(
         )
     return Session(
         recording.source,
-        hashes,
+        files,
         recording.label,
         recording.screen_px,
         recording.tracker,

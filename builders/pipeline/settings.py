@@ -24,13 +24,13 @@ def variable_column(name: str) -> str:
     return "variable_" + re.sub(r"\W+", "_", name).lower()
 
 
-def _folder_name(name: str) -> str:
+def require_folder_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]{0,95}", name):
         raise ValueError(f"'{name}' names a folder, so use only letters, digits, dots and hyphens.")
     return name
 
 
-FolderName = Annotated[str, AfterValidator(_folder_name)]
+FolderName = Annotated[str, AfterValidator(require_folder_name)]
 
 
 class ReleaseSettings(Section):

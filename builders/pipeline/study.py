@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -16,6 +17,8 @@ from builders.core.screen import Screen
 from builders.core.text import decode
 from builders.core.user_table import UserTable, read_table
 from builders.pipeline.settings import StudySettings
+from builders.pipeline.withdrawals import FILE as WITHDRAWALS_FILE
+from builders.pipeline.withdrawals import Withdrawals
 
 STUDY_FILE = "study.toml"
 
@@ -28,6 +31,12 @@ class Study(Generic[S]):
     settings: S
     tables_read: set[Path] = field(default_factory=set)
     """So that a manifest can give the hash of every input."""
+    withdrawn_files: dict[str, set[Path]] = field(default_factory=dict)
+    """The recordings of each withdrawn person that a build came across."""
+
+    @cached_property
+    def withdrawals(self) -> Withdrawals:
+        return Withdrawals.of_study(self.root)
 
     @property
     def root(self) -> Path:
@@ -78,22 +87,32 @@ class Study(Generic[S]):
         return any(map(self.matches, self.settings.recordings.files))
 
 
-def load_study(path: Path, model: type[S], sections: Collection[str] | None = None) -> Study[S]:
-    """`path` is the folder or the settings file itself. Only `sections` are read, if given."""
+def study_file(path: Path) -> Path:
+    """`path` is the folder or the settings file itself."""
     if not path.exists():
         raise InputError(f"The study {path} does not exist. Start one with `init`.")
-    file = require_file(path / STUDY_FILE if path.is_dir() else path)
+    return require_file(path / STUDY_FILE if path.is_dir() else path)
+
+
+def load_study(path: Path, model: type[S], sections: Collection[str] | None = None) -> Study[S]:
+    """Only `sections` are read, if given."""
+    file = study_file(path)
     try:
         given = tomllib.loads(decode(file.read_bytes(), file))
-        return Study(
-            file,
-            model.model_validate({k: v for k, v in given.items() if not sections or k in sections}),
+        settings = model.model_validate(
+            {k: v for k, v in given.items() if not sections or k in sections}
         )
     except tomllib.TOMLDecodeError as error:
         hint = " Put text with backslashes in 'single quotes'." if "\\" in str(error) else ""
         raise InputError(f"{file} is not valid TOML: {error}.{hint}") from error
     except ValidationError as error:
         raise InputError(listed(f"{file}:", [_explain(e) for e in error.errors()])) from error
+    if (file.parent / WITHDRAWALS_FILE).exists():
+        version = Withdrawals.of_study(file.parent).version(settings.release.version)
+        settings = settings.model_copy(
+            update={"release": settings.release.model_copy(update={"version": version})}
+        )
+    return Study(file, settings)
 
 
 def load_reading_settings(path: Path) -> StudySettings:

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from builders.curation.rules import KEPT, Rule, ledger
+from builders.curation.rules import Rule, ledger
 from builders.pipeline import columns as c
 from builders.pipeline.gather import Gathered
 from builders.pipeline.media import Media
 from builders.pipeline.samples import sample_shards
 from builders.pipeline.settings import variable_column
+from builders.release.consistency import participant_counts
 from builders.release.schema import Column, Table
 from builders.release.write import Rows
 
@@ -203,9 +204,3 @@ def common_tables(gathered: Gathered, media: Media, judged: Judged) -> Iterator[
         yield IMAGES, media.picture_shards()
     if settings.release.samples:
         yield SAMPLES, sample_shards(gathered)
-
-
-def participant_counts(trials: pl.DataFrame) -> pl.DataFrame:
-    return trials.group_by("participant_id").agg(
-        sessions=pl.col("session").n_unique(), trials=pl.len(), kept_trials=KEPT.sum()
-    )

@@ -81,7 +81,8 @@ def excluded_by_hand(study: Study[StudySettings], trials: pl.DataFrame) -> pl.Se
         def is_named(column: str, value: str) -> pl.Series:
             return trials[column].cast(pl.String).str.to_lowercase().eq_missing(value.lower())
 
-        person = given.pop("participant")
+        if (person := given.pop("participant")) in study.withdrawals:
+            continue
         meant = is_named("label", person) | is_named("participant_id", person)
         for name, value in given.items():
             meant &= is_named(name, value)

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
     from builders.pipeline.pilot import Checkup
     from builders.pipeline.study import Study
-    from builders.release.checks import Report
 
 Location = str | os.PathLike[str]
 
@@ -125,12 +124,3 @@ class Verbs:
 
         path = self._default_study if study is None else Path(study)
         return load_study(path, load_dataset_definition(self.name).settings)
-
-
-def audit(release: Location) -> "Report":
-    """Check a release without its study. The report's `ok` says whether every check passed."""
-    from builders.release.audit import audit_release
-    from builders.release.folder import Release
-
-    opened = Release(Path(release))
-    return audit_release(opened, load_dataset_definition(opened.manifest["dataset"]).checks)

@@ -6,9 +6,8 @@ from functools import partial
 import polars as pl
 
 from builders.core.errors import some
-from builders.core.screen import Screen
 from builders.curation.rules import KEPT
-from builders.gaze.areas import BOX, objects_under
+from builders.gaze.areas import BOX
 from builders.pipeline.dataset import Stimuli
 from builders.pipeline.gather import Gathered, Verdict
 from builders.pipeline.packs import PACKS, word_packs
@@ -17,7 +16,13 @@ from builders.pipeline.tables import common_tables
 from builders.pipeline.trial_rules import too_many_failures
 from builders.refcoco_gaze import tables
 from builders.refcoco_gaze.figures import draw_scanpaths
-from builders.refcoco_gaze.rules import fixation_rules, judge, trial_rules, with_word_times
+from builders.refcoco_gaze.rules import (
+    fixation_rules,
+    judge,
+    trial_rules,
+    with_objects,
+    with_word_times,
+)
 from builders.refcoco_gaze.settings import Settings
 from builders.refcoco_gaze.stimuli import stimulus_rules
 from builders.refcoco_gaze.target_words import with_heard_targets
@@ -48,7 +53,7 @@ def assemble(
 ) -> Contents:
     settings, trials, fixations = study.settings, verdict.trials, verdict.fixations
     words, objects = stimuli.extras["words"], stimuli.extras["objects"]
-    fixations = _with_objects(fixations, stimuli.table, objects, study.screen)
+    fixations = with_objects(fixations, stimuli.table, objects, study.screen)
     kept_trials, kept_fixations = trials.filter(KEPT), fixations.filter(KEPT)
     paths = kept_fixations.group_by("trial_id").agg(*_LISTS, "pack", "on_target")
     judged = {
@@ -121,31 +126,4 @@ def _doubts(trials: pl.DataFrame, settings: Settings) -> Iterator[str]:
     )
     yield from too_many_failures(
         trials, rules, ["reported_not_found"], max(limit, 0.5), "[trial] found."
-    )
-
-
-def _with_objects(
-    fixations: pl.DataFrame, stimuli: pl.DataFrame, objects: pl.DataFrame, screen: Screen
-) -> pl.DataFrame:
-    masked = objects.filter(pl.col("mask").is_not_null())["object_id"].implode()
-    targets = stimuli.select("stimulus_id", "picture_id", target_id="object_id")
-    points = fixations.join(targets, on="stimulus_id", how="left", maintain_order="left")
-    under = (
-        objects_under(points, objects, screen)
-        .group_by("point")
-        .agg(
-            covering="object_id",
-            object_id=pl.first("object_id"),
-            object_category=pl.first("category"),
-        )
-    )
-    on_mask = pl.col("covering").list.contains(pl.col("target_id")).fill_null(False)
-    return (
-        points.with_row_index("point")
-        .join(under, on="point", how="left", maintain_order="left")
-        .with_columns(
-            on_mask=pl.when(
-                pl.col("target_id").is_in(masked) & pl.col("on_target").is_not_null()
-            ).then(on_mask)
-        )
     )

@@ -3,6 +3,7 @@
 from builders.pipeline.dataset import Dataset
 from builders.refcoco_gaze import lists, settings, stimuli, tables
 from builders.refcoco_gaze.assemble import assemble, verdict
+from builders.refcoco_gaze.checks import CHECKS
 from builders.refcoco_gaze.published import IMPORTER
 from builders.refcoco_gaze.story import STORY
 from builders.refcoco_gaze.synthetic import write_example
@@ -14,7 +15,7 @@ DATASET = Dataset(
     paper_values=settings.paper_values,
     tables=tables.ALL,
     story=STORY,
-    checks=(),
+    checks=CHECKS,
     prepare=stimuli.prepare,
     load_stimuli=stimuli.load_stimuli,
     plan=lists.plan,

@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from builders.core.screen import Screen
 from builders.curation.rules import KEPT, Rule, apply_rules
-from builders.gaze.areas import BOX, IN_BOX
+from builders.gaze.areas import BOX, IN_BOX, objects_under
 from builders.gaze.packs import assign_packs
 from builders.pipeline.fixation_rules import (
     AFTER_RESPONSE,
@@ -103,3 +104,30 @@ def _outcome_rules(settings: Settings) -> list[Rule]:
         "trimmed", "It follows the last fixation on the target", is_late, pl.col("start_ms")
     )
     return [TRIAL_EXCLUDED, trimmed]
+
+
+def with_objects(
+    fixations: pl.DataFrame, stimuli: pl.DataFrame, objects: pl.DataFrame, screen: Screen
+) -> pl.DataFrame:
+    masked = objects.filter(pl.col("mask").is_not_null())["object_id"].implode()
+    targets = stimuli.select("stimulus_id", "picture_id", target_id="object_id")
+    points = fixations.join(targets, on="stimulus_id", how="left", maintain_order="left")
+    under = (
+        objects_under(points, objects, screen)
+        .group_by("point")
+        .agg(
+            covering="object_id",
+            object_id=pl.first("object_id"),
+            object_category=pl.first("category"),
+        )
+    )
+    on_mask = pl.col("covering").list.contains(pl.col("target_id")).fill_null(False)
+    return (
+        points.with_row_index("point")
+        .join(under, on="point", how="left", maintain_order="left")
+        .with_columns(
+            on_mask=pl.when(
+                pl.col("target_id").is_in(masked) & pl.col("on_target").is_not_null()
+            ).then(on_mask)
+        )
+    )

@@ -4,21 +4,28 @@ import inspect
 from collections.abc import Sequence
 
 from builders.core.progress import track
-from builders.release import integrity, loading
-from builders.release.checks import Check, Report, Result
+from builders.release import consistency, integrity, loading, rights
+from builders.release.card_check import card_check
+from builders.release.checks import Check, NotApplicable, Report, Result
 from builders.release.folder import Release
-
-_FOR_EVERY_RELEASE: tuple[Check, ...] = (
-    integrity.hashes,
-    integrity.schemas,
-    integrity.references,
-    integrity.ledger_sums,
-    loading.loads,
-)
+from builders.release.story import Story
 
 
-def audit_release(release: Release, dataset_checks: Sequence[Check]) -> Report:
-    checks = [*_FOR_EVERY_RELEASE, *dataset_checks]
+def audit_release(release: Release, story: Story, dataset_checks: Sequence[Check]) -> Report:
+    checks = [
+        integrity.hashes,
+        integrity.schemas,
+        integrity.references,
+        integrity.ledger_sums,
+        consistency.time_order,
+        consistency.kept_rows,
+        consistency.leakage,
+        *dataset_checks,
+        card_check(story),
+        rights.privacy,
+        rights.licences,
+        loading.loads,
+    ]
     return Report(tuple(_run(check, release) for check in track(checks, "Auditing")))
 
 
@@ -26,6 +33,8 @@ def _run(check: Check, release: Release) -> Result:
     name, description = check.__name__, (inspect.getdoc(check) or "").partition("\n")[0]
     try:
         problems = tuple(check(release))
+    except NotApplicable as why:
+        return Result(name, description, "not applicable", (str(why),))
     except Exception as error:  # A damaged release can break a check in any way.
         cause = str(error).partition("\n")[0]
         return Result(name, description, "could not run", (f"{type(error).__name__}: {cause}",))

@@ -10,6 +10,10 @@ Check = Callable[[Release], Iterable[str]]
 """Yields a sentence for each fault. Its name and docstring are shown in the report."""
 
 
+class NotApplicable(Exception):
+    """Raised by a check that has nothing to say of this release, with the reason."""
+
+
 @dataclass(frozen=True)
 class Result:
     name: str
@@ -29,4 +33,9 @@ class Report:
 
     @property
     def problems(self) -> list[str]:
-        return [f"{r.name}: {problem}" for r in self.results for problem in r.problems]
+        return [
+            f"{r.name}: {problem}"
+            for r in self.results
+            if r.status != "not applicable"
+            for problem in r.problems
+        ]

@@ -38,6 +38,10 @@ class Release:
         settings: dict[str, Any] = self.manifest["settings"]
         return settings
 
+    @property
+    def is_imported(self) -> bool:
+        return bool(self.manifest.get("imported"))
+
     @cached_property
     def tables(self) -> dict[str, Table]:
         """The default config first."""

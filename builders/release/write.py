@@ -73,7 +73,7 @@ def write_release(
             json_bytes(manifest | {"files": dict(sorted(files.items()))})
         )
 
-        report = audit_release(Release(folder), checks)
+        report = audit_release(Release(folder), story, checks)
         if not report.ok:
             raise CheckFailed(
                 listed("The release failed its audit, so none was written:", report.problems)

@@ -2,6 +2,8 @@
 
 import re
 
+import polars as pl
+
 _COCO_NAMES = {
     "attribution license": "cc-by-2.0",
     "attribution-sharealike license": "cc-by-sa-2.0",
@@ -26,3 +28,10 @@ def licence_id(name: str) -> str:
 
 def allows_derivatives(licence: str | None) -> bool:
     return bool(licence and _ALLOWS_DERIVATIVES.fullmatch(licence_id(licence)))
+
+
+RELEASABLE = (
+    pl.col("picture_license").str.contains(f"^(?:{_ALLOWS_DERIVATIVES.pattern})$").fill_null(False)
+    & pl.col("picture_hash").is_not_null()
+)
+"""The picture is at hand, and its licence, spelt by `licence_id`, allows a resized copy."""

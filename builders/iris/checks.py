@@ -1,0 +1,64 @@
+"""The audit's checks that are IRIS's own."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from builders.curation.rules import apply_rules
+from builders.iris.rules import judge, opening_rules
+from builders.iris.settings import Settings
+from builders.pipeline.checks import pack_rows, positions
+from builders.pipeline.rejudging import (
+    MARKS,
+    released_settings,
+    unjudged_fixations,
+    unjudged_trials,
+)
+from builders.release.consistency import mismatches
+from builders.release.folder import Release
+
+_GAZE = ["window_fixations", "fallback", "gaze_x", "gaze_y", "gaze_distance_deg"]
+
+
+def _worded(release: Release) -> pl.DataFrame:
+    edges = pl.concat_list("word_start_ms", pl.col("word_end_ms").list.last())
+    return release["questions"].drop_nulls("words").with_columns(edges_ms=edges)
+
+
+def rules(release: Release) -> Iterator[str]:
+    """Exclusions, the time and space filters, distances and packs follow from the tables."""
+    settings, worded = released_settings(release, Settings, "filters"), _worded(release)
+    trials = (
+        unjudged_trials(release, "failed_fixation_check", "missing_audio")
+        .drop(_GAZE, strict=False)
+        .join(worded.select("trial_id", "edges_ms"), on="trial_id", how="left")
+        .with_columns(has_audio=~pl.col("missing_audio"))
+    )
+    trials, fixations = judge(
+        apply_rules(trials, opening_rules(settings)), unjudged_fixations(release), settings
+    )
+    yield from mismatches(release, "trials", trials, [*MARKS, *_GAZE])
+    yield from mismatches(release, "questions", trials.filter(status="kept"), _GAZE)
+    filtered = ["usable", "in_window", "selected", "click_distance_deg"]
+    yield from mismatches(release, "fixations", fixations, [*MARKS, *filtered])
+    # The words of excluded trials are not released, so their packs cannot be worked out.
+    known = fixations.filter(status="kept").select("trial_id", "fixation_index", "pack")
+    packed = release["fixations"].update(
+        known, on=["trial_id", "fixation_index"], include_nulls=True
+    )
+    yield from mismatches(release, "fixations", packed, ["pack"])
+    yield from pack_rows(release, worded)
+
+
+def no_voice(release: Release) -> Iterator[str]:
+    """No recorded voice is in it."""
+    for table in release.tables.values():
+        yield from (
+            f"{table.name} has audio in {c.name}." for c in table.columns if c.kind == "audio"
+        )
+    for name in release.manifest["files"]:
+        if not name.endswith((".parquet", ".json", ".md", ".png")):
+            yield f"{name} is no table, schema, card or figure."
+
+
+CHECKS = (positions, rules, no_voice)

@@ -1,0 +1,122 @@
+"""`withdraw`: a rebuild without one person, and a list of what still holds their data."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from builders.core.errors import GazepackError, InputError, suggestion
+from builders.curation.pseudonyms import LOOKUP_FILE
+from builders.curation.roster import roster
+from builders.pipeline.build import build_release
+from builders.pipeline.history import read_history
+from builders.pipeline.registry import load_dataset_definition
+from builders.pipeline.settings import require_folder_name
+from builders.pipeline.study import Study, load_study, study_file
+from builders.pipeline.withdrawals import record_withdrawal
+from builders.release.folder import MANIFEST, Release
+
+_OURS = {"frozen", "private", "experiment", ".cache"}
+_SHEETS = {".csv", ".tsv", ".txt"}
+
+
+@dataclass(frozen=True)
+class Withdrawal:
+    participant_id: str
+    release: Path
+    still_held: dict[str, list[str]]
+    """By kind of place. gazepack deletes none of them."""
+
+
+def withdraw(
+    study: str | os.PathLike[str],
+    participant: str,
+    version: str,
+    out: str | os.PathLike[str] | None = None,
+) -> Withdrawal:
+    """Record that a person has left, by label or pseudonym, and rebuild under a new version."""
+    root = study_file(Path(study)).parent
+    if not (name := read_history(root)["dataset"]):
+        raise InputError(
+            f"{root} has never been built here, so nothing holds this person but their own files. "
+            "Remove those; or run `build`, and then withdraw them."
+        )
+    dataset = load_dataset_definition(name)
+    before = load_study(Path(study), dataset.settings)
+    label, id_ = _find(before, participant)
+    current = before.settings.release.version
+    if not (id_ in before.withdrawals and version == current):  # Else this is a second try.
+        _require_new(version, before)
+        record_withdrawal(root, id_, current, version)
+    after = load_study(Path(study), dataset.settings)
+    try:
+        release = build_release(dataset, after, Path(out) if out else None, None)
+    except GazepackError as error:
+        note = "The withdrawal is recorded, but there is no new release yet."
+        error.args = (f"{note} {error}",)
+        raise
+    old = [path for path in map(Path, read_history(root)["releases"]) if _holds(path, id_)]
+    places = {
+        "recordings": sorted(map(str, after.withdrawn_files.get(id_, ()))),
+        "other files in the study": [*_mentioning(after, label, id_), str(root / LOOKUP_FILE)],
+        "old releases": list(map(str, old)),
+        "the datasets cache": _cached_copies(after.settings.release.name, old),
+    }
+    return Withdrawal(id_, release.root, {kind: found for kind, found in places.items() if found})
+
+
+def _find(study: Study[Any], participant: str) -> tuple[str, str]:
+    people = roster(study.root, study.withdrawals.key).select("label", "participant_id")
+    for label, id_ in people.iter_rows():
+        if participant.casefold() in (label.casefold(), id_):
+            return label, id_
+    hint = suggestion(participant, people["label"])
+    raise InputError(f"Nobody in {study.root / LOOKUP_FILE} is '{participant}'.{hint}")
+
+
+def _require_new(version: str, study: Study[Any]) -> None:
+    try:
+        require_folder_name(version)
+    except ValueError as error:
+        raise InputError(f"--version: {error}") from error
+    if version in {study.settings.release.version, *study.withdrawals.rows["replaces_version"]}:
+        raise InputError(
+            f"Version {version} has been used. Give the release without them a new one."
+        )
+
+
+def _holds(release: Path, id_: str) -> bool:
+    return (release / MANIFEST).is_file() and id_ in Release(release)["participants"][
+        "participant_id"
+    ]
+
+
+def _mentioning(study: Study[Any], label: str, id_: str) -> Iterator[str]:
+    """Logs, audio and sheets that have the person in their path or their text."""
+    named = re.compile(rf"(?i)(?<![a-z0-9])({re.escape(label)}|{id_})(?![a-z0-9])")
+    recordings = {path for paths in study.withdrawn_files.values() for path in paths}
+    for path in sorted(study.root.rglob("*")):
+        relative = path.relative_to(study.root)
+        if not path.is_file() or relative.parts[0] in _OURS or path in recordings:
+            continue
+        is_sheet = path.suffix.lower() in _SHEETS and (
+            path in study.tables_read or len(relative.parts) == 1
+        )
+        if named.search(relative.as_posix()) or (
+            is_sheet and named.search(path.read_text("latin-1"))
+        ):
+            yield str(path)
+
+
+def _cached_copies(name: str, releases: list[Path]) -> list[str]:
+    """`datasets` files what it has loaded under the folder's or the repository's name."""
+    from datasets.config import HF_DATASETS_CACHE
+
+    def plain(text: str) -> str:
+        return re.sub(r"[^a-z0-9]", "", text.lower())
+
+    names = {plain(name), *(plain(release.name) for release in releases)}
+    folders = Path(HF_DATASETS_CACHE).glob("*")
+    return sorted(str(f) for f in folders if f.is_dir() and any(n in plain(f.name) for n in names))

@@ -1,0 +1,66 @@
+import polars as pl
+import pytest
+
+import builders
+from builders import InputError
+from builders.release.folder import Release
+from tests.studies import contents, copy_of, sheet
+
+
+def pseudonym(study, label):
+    return next(
+        row["participant_id"]
+        for row in sheet(study / "private/pseudonyms.csv")
+        if row["label"] == label
+    )
+
+
+@pytest.mark.parametrize("dataset", ["refcoco_gaze", "iris", "foil_disagreement"])
+def test_a_person_leaves_and_nobody_else_moves(example_of, tmp_path, dataset):
+    study, old = (
+        copy_of(example_of(dataset)[0], tmp_path / "study"),
+        Release(example_of(dataset)[1]),
+    )
+    label = sheet(study / "private/pseudonyms.csv")[1]["label"]
+    gone, users_files = pseudonym(study, label), contents(study / "recordings")
+    done = builders.withdraw(study, label.upper(), "1.1.0", tmp_path / "new")
+    new = Release(done.release)
+    assert (new.manifest["version"], new.manifest["withdrawn_participants"]) == ("1.1.0", 1)
+    for name, table in old.tables.items():
+        if name != "ledger":
+            person = next(
+                (column for column in ("participant_id", "trial_id") if column in table.schema),
+                None,
+            )
+            others = (
+                old[name].filter(~pl.col(person).str.starts_with(gone)) if person else old[name]
+            )
+            assert new[name].sort(table.key).equals(others.sort(table.key)), name
+    assert not any(gone.encode() in data for data in contents(done.release).values())
+    assert (
+        "| Participants who withdrew, and are in no table | 1 |"
+        in (done.release / "README.md").read_text()
+    )
+    assert contents(study / "recordings") == users_files
+    assert [label in path for path in done.still_held["recordings"]] == [True]
+    assert done.still_held["old releases"] == [str(old.root)]
+
+
+def test_later_builds_stay_without_them_under_the_new_version(study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (study / "exclusions.csv").write_text("participant,stimulus_id\nanna,b")
+    old = contents(builders.refcoco_gaze.build(study))
+    with pytest.raises(InputError, match="Did you mean 'anna'"):
+        builders.withdraw(study, "ana", "2")
+    with pytest.raises(InputError, match="has been used"):
+        builders.withdraw(study, "anna", "1.0.0")
+    done = builders.withdraw(study, pseudonym(study, "anna"), "2")
+    assert str(study / "exclusions.csv") in done.still_held["other files in the study"]
+    withdrawn = contents(done.release)
+    (study / "recordings/anna.asc").unlink()
+    assert (
+        contents(builders.refcoco_gaze.build(study))
+        == withdrawn
+        == contents(tmp_path / "releases/tiny-2")
+    )
+    assert contents(tmp_path / "releases/tiny-1.0.0") == old
