@@ -43,6 +43,12 @@ which word was swapped, which a live system would not.
 To test on new people, hold out one `fold` at a time: all of a person's trials are in one. To test
 on new pictures, use the splits: both captions of a picture are in one, but every participant is in
 each.""",
+    uses="Training and testing models that tell from gaze whether a person disagrees with a caption.",
+    limits=(
+        "A foil has one wrong noun, so it is narrower than a real captioning model's errors. Half of the "
+        "captions are foils. Pupil size also follows each picture's brightness. Gaze differs much "
+        "between people, so test on people who were not trained on."
+    ),
     citation="Bhatti et al., *Detecting when Users Disagree with Generated Captions* (ICMI Companion 2024).",
     facts=_facts,
     example_columns=("caption", "rating", "x", "y", "area"),

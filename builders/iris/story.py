@@ -75,6 +75,12 @@ for its marks, heat maps, clusters or crops, so those in `overlays` are ours.
 The reference answer is the shortest, in characters, of those that evaluators chose or wrote, unless
 a final check overruled it. `reference_origin` says whether a model or a person worded it.
 Evaluators are counted, never named. An inappropriate question is flagged and kept.""",
+    uses="Testing whether gaze helps a vision-language model to answer an ambiguous question.",
+    limits=(
+        "People were asked to make up ambiguous or unambiguous questions, which differs from needing an "
+        "answer. Speech onsets are found automatically, transcripts may be machine-made, and a reference "
+        "answer may be a model's that people chose. No audio is included."
+    ),
     citation=(
         "Madinei et al., *IRIS: Intent Resolution via Inference-time Saccades for Open-Ended VQA in "
         "Large Vision-Language Models* (arXiv 2602.16138)."

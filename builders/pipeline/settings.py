@@ -59,6 +59,27 @@ class ReleaseSettings(Section):
         return self
 
 
+class StudyDescription(Section):
+    """What reporting guidelines ask for and no file tells. The card shows it as you write it."""
+
+    participants: str | None = None
+    """Who took part, as a group, and anyone who was turned away before recording."""
+    consent: str | None = None
+    """The ethics approval, and what participants agreed may be shared."""
+    tracker: str | None = None
+    """Make, model and technique, such as "EyeLink 1000, tower mount, pupil and corneal reflection"."""
+    software: str | None = None
+    """The presentation and recording software, and the tracker's firmware, with versions."""
+    rate_hz: Positive | None = None
+    """The nominal sampling rate."""
+    head_support: str | None = None
+    room: str | None = None
+    """With its lighting."""
+    calibration: str | None = None
+    """Its points, how often it was done, and what was accepted."""
+    instructions: str | None = None
+
+
 class ScreenSettings(Section):
     """The display. Without its size and distance, degrees are null."""
 
@@ -201,6 +222,7 @@ class RulesSettings(Section):
 
 class StudySettings(Section):
     release: ReleaseSettings
+    study: StudyDescription = StudyDescription()
     screen: ScreenSettings
     stimuli: StimuliSettings = StimuliSettings()
     recordings: RecordingsSettings = RecordingsSettings()

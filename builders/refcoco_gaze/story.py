@@ -53,6 +53,12 @@ sentence's complexity is the sum of -ln p(word), with p counted over all of the 
 That stands in for the paper's measure, which depends on word embeddings that it does not name.
 RefCOCO's train split stays `train`; its others are pooled and dealt, picture by picture, into
 `validation` and `test`. No picture is in two splits, but a participant may be.""",
+    uses="Training and testing models that predict where people look as they hear an expression.",
+    limits=(
+        "Expressions are English, and often typed in haste; they are heard without a speaker's gestures "
+        "or emphasis. Targets are small objects of a few categories. People were told to search, so "
+        "this is not free viewing. Word times may come from an automatic aligner."
+    ),
     citation=(
         "Mondal et al., *Look Hear: Gaze Prediction for Speech-directed Human Attention* (ECCV 2024)."
     ),

@@ -7,6 +7,7 @@ from builders.core.progress import track
 from builders.release import consistency, integrity, loading, rights
 from builders.release.card_check import card_check
 from builders.release.checks import Check, NotApplicable, Report, Result
+from builders.release.croissant import croissant
 from builders.release.folder import Release
 from builders.release.story import Story
 
@@ -22,6 +23,7 @@ def audit_release(release: Release, story: Story, dataset_checks: Sequence[Check
         consistency.leakage,
         *dataset_checks,
         card_check(story),
+        croissant,
         rights.privacy,
         rights.licences,
         loading.loads,

@@ -10,6 +10,7 @@ import yaml
 
 from builders.core.settings import flattened
 from builders.release.folder import JUDGED_TABLES, Release
+from builders.release.reporting import recording_conditions
 from builders.release.story import Figure, Story
 
 
@@ -30,6 +31,7 @@ def render_card(release: Release, story: Story, figures: Sequence[Figure]) -> st
         settings=flattened(release.settings),
         story=story,
         facts=story.facts(release),
+        conditions=recording_conditions(release),
         figures=figures,
         tables=[table for name, table in release.tables.items() if counts[name]],
         counts=counts,

@@ -26,6 +26,9 @@ class Story:
     summary: str
     """Markdown that holds for every study, and so has no measured number in it."""
     method: str
+    uses: str
+    limits: str
+    """What the data cannot show, whoever recorded them."""
     citation: str
     facts: Callable[[Release], Mapping[str, str]]
     """The card's numbers, by label, computed from the tables."""

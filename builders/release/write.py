@@ -15,6 +15,7 @@ from builders.core.progress import track
 from builders.release.audit import audit_release
 from builders.release.card import render_card
 from builders.release.checks import Check
+from builders.release.croissant import CROISSANT, describe
 from builders.release.folder import CARD, FORMAT_VERSION, MANIFEST, Release
 from builders.release.integrity import stray_files
 from builders.release.parquet import data_files
@@ -68,6 +69,7 @@ def write_release(
         figures = contents.draw(draft)
         for figure in figures:
             add(figure.path, figure.png)
+        add(CROISSANT, json_bytes(describe(draft, story)))
         add(CARD, render_card(draft, story, figures).encode())
         (folder / MANIFEST).write_bytes(
             json_bytes(manifest | {"files": dict(sorted(files.items()))})

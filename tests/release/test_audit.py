@@ -93,6 +93,7 @@ FAULTS = {
     "the card's funnel": (R, text("README.md", "practice trial | ", "practice trial | 1"), "card_numbers", "practice"),
     "passed off as real": (R, text("README.md", "**Synthetic data.**", ""), "card_numbers", "lacks the notice"),
     "another licence": (R, text("README.md", "license: cc0-1.0", "license: mit"), "card_numbers", "license"),
+    "a wrong Croissant hash": (R, text("croissant.json", '"sha256": "', '"sha256": "0'), "croissant", "disagree on data/"),
     "a date": (R, rows("quality", first(ANY, tracker="run 2026-03-14")), "privacy", "tracker holds a date"),
     "a file name": (R, rows("trials", first(~KEPT, failed_value="ann01.edf")), "privacy", "recording's file name"),
     "a path": (R, text("manifest.json", '"description": null', '"description": "/home/ann/study"'), "privacy", "a path"),

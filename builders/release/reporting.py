@@ -1,0 +1,47 @@
+"""What the eye-tracking reporting guidelines ask a card to state, besides measured quality."""
+
+from builders.release.folder import Release
+
+NOT_STATED = "not stated"
+
+_STATED_BY_THE_LAB = {
+    "participants": "Participants",
+    "consent": "Ethics approval and consent",
+    "tracker": "Tracker and technique",
+    "software": "Software and firmware",
+    "rate_hz": "Nominal sampling rate, in Hz",
+    "head_support": "Head support",
+    "room": "Room and lighting",
+    "calibration": "Calibration method",
+    "instructions": "Instructions",
+}
+
+
+def recording_conditions(release: Release) -> dict[str, str]:
+    settings = release.settings
+    study, screen = settings.get("study", {}), settings["screen"]
+    eyes = (
+        release["quality"]["eye"].drop_nulls().value_counts().sort("eye")
+        if "quality" in release.tables
+        else None
+    )
+    method = settings.get("fixations", {}).get("method")
+    sizes = [
+        f"{screen[side]:g} mm {word}"
+        for side, word in (("width_mm", "wide"), ("height_mm", "high"), ("distance_mm", "away"))
+        if screen.get(side)
+    ]
+    stated = {label: study.get(key) for key, label in _STATED_BY_THE_LAB.items()} | {
+        "Screen geometry": ", ".join(sizes),
+        "Eye used, in trials": eyes is not None
+        and ", ".join(f"{eye} {n:,}" for eye, n in eyes.iter_rows()),
+        "Signals released": "fixations"
+        + ", gaze samples and pupil size" * ("samples" in release.tables),
+        "Fixations found by": method
+        and ("the tracker" if method == "tracker" else f"gazepack's {method} preset"),
+        "Quality computed by": f"gazepack {release.manifest['libraries']['gazepack']}",
+    }
+    return {
+        label: f"{value:g}" if isinstance(value, float) else value or NOT_STATED
+        for label, value in stated.items()
+    }
