@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from builders.gaze.detection.detect import detect_fixations
     from builders.pipeline.auditing import audit
     from builders.pipeline.inspection import convert, inspect
+    from builders.pipeline.publishing import publish
+    from builders.pipeline.reporting import draw, report, restore_pictures
     from builders.pipeline.withdrawing import withdraw
     from builders.recordings.read import read_recordings
     from builders.recordings.recording import Recording
@@ -26,8 +28,12 @@ __all__ = [
     "audit",
     "convert",
     "detect_fixations",
+    "draw",
     "inspect",
+    "publish",
     "read_recordings",
+    "report",
+    "restore_pictures",
     "withdraw",
 ]
 
@@ -40,9 +46,13 @@ _HOMES = {
     "Screen": "core.screen",
     "align_words": "speech.align",
     "audit": "pipeline.auditing",
+    "publish": "pipeline.publishing",
     "withdraw": "pipeline.withdrawing",
     "convert": "pipeline.inspection",
     "detect_fixations": "gaze.detection.detect",
+    "draw": "pipeline.reporting",
+    "report": "pipeline.reporting",
+    "restore_pictures": "pipeline.reporting",
     "inspect": "pipeline.inspection",
     "read_recordings": "recordings.read",
 }

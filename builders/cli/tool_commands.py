@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -46,16 +46,63 @@ def tools_app() -> typer.Typer:
 
     @app.command()
     def audit(
-        release: ReleaseFolder,
+        release: Annotated[
+            str, typer.Argument(help="A release's folder, or a Hub repository as OWNER/NAME.")
+        ],
+        revision: Annotated[
+            str | None, typer.Option(help="The repository's tag, branch or commit; else main.")
+        ] = None,
         study: Annotated[
             Path | None, typer.Option(help="Also rebuild this study, and compare bytes.")
         ] = None,
         as_json: AsJson = False,
     ) -> None:
         """Check a release, with no need of its study."""
-        report = builders.audit(release, study)
+        report = builders.audit(release, study, revision)
         output.show_report(report, as_json)
         raise typer.Exit(0 if report.ok else CheckFailed.exit_status)
+
+    @app.command()
+    def publish(
+        release: ReleaseFolder,
+        repository: Annotated[str, typer.Argument(help="On the Hugging Face Hub: OWNER/NAME.")],
+        public: Annotated[bool, typer.Option("--public", help="Let everyone see it.")] = False,
+        gated: Annotated[
+            Literal["auto", "manual"] | None,
+            typer.Option(help="Users must ask for access; with manual, you approve each."),
+        ] = None,
+        allow_synthetic: Annotated[
+            bool, typer.Option("--allow-synthetic", help="Publish simulated data.")
+        ] = False,
+        dry_run: Annotated[
+            bool, typer.Option("--dry-run", help="Say what would happen, and write nothing.")
+        ] = False,
+        as_json: AsJson = False,
+    ) -> None:
+        """Audit a release and put it on the Hub, privately unless told otherwise."""
+        done = builders.publish(
+            release,
+            repository,
+            public=public,
+            gated=gated,
+            allow_synthetic=allow_synthetic,
+            dry_run=dry_run,
+        )
+        output.show_publication(done, as_json)
+
+    @app.command()
+    def report(
+        release: ReleaseFolder,
+        out: Annotated[
+            Path | None, typer.Option(help="The page; RELEASE-report.html if not given.")
+        ] = None,
+        images: Annotated[
+            Path | None, typer.Option(help="Your folder of the pictures that the release left out.")
+        ] = None,
+        media: Annotated[int, typer.Option(help="How many stimuli get a picture and sound.")] = 400,
+    ) -> None:
+        """Write one HTML page with exclusions, quality and a replay of each trial."""
+        print(f"Wrote {builders.report(release, out, images, media)}")
 
     @app.command()
     def withdraw(
@@ -65,10 +112,18 @@ def tools_app() -> typer.Typer:
         ],
         version: Annotated[str, typer.Option(help="A new version, for the release without them.")],
         out: Out = None,
+        purge_hub: Annotated[
+            str | None,
+            typer.Option(
+                metavar="OWNER/NAME",
+                help="Publish the new release there, and erase all earlier versions for good.",
+            ),
+        ] = None,
         as_json: AsJson = False,
     ) -> None:
         """Record that a participant has left, and rebuild without them."""
-        output.show_withdrawal(builders.withdraw(study, participant, version, out), as_json)
+        done = builders.withdraw(study, participant, version, out, purge_hub)
+        output.show_withdrawal(done, as_json)
 
     return app
 

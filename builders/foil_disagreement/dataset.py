@@ -4,6 +4,7 @@ from builders.foil_disagreement import lists, settings, stimuli, tables
 from builders.foil_disagreement.assemble import assemble, verdict
 from builders.foil_disagreement.checks import CHECKS
 from builders.foil_disagreement.published import IMPORTER
+from builders.foil_disagreement.report import VIEW
 from builders.foil_disagreement.story import STORY
 from builders.foil_disagreement.synthetic import write_example
 from builders.pipeline.dataset import Dataset
@@ -16,6 +17,7 @@ DATASET = Dataset(
     tables=tables.ALL,
     story=STORY,
     checks=CHECKS,
+    view=VIEW,
     prepare=stimuli.prepare,
     load_stimuli=stimuli.load_stimuli,
     plan=lists.plan,

@@ -3,6 +3,7 @@
 from builders.iris import lists, settings, stimuli, tables
 from builders.iris.assemble import assemble, verdict
 from builders.iris.checks import CHECKS
+from builders.iris.report import VIEW
 from builders.iris.story import STORY
 from builders.iris.synthetic import write_example
 from builders.pipeline.dataset import Dataset
@@ -15,6 +16,7 @@ DATASET = Dataset(
     tables=tables.ALL,
     story=STORY,
     checks=CHECKS,
+    view=VIEW,
     prepare=stimuli.prepare,
     load_stimuli=stimuli.load_stimuli,
     plan=lists.plan,

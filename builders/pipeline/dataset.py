@@ -16,6 +16,7 @@ from builders.release.checks import Check
 from builders.release.schema import Table
 from builders.release.story import Story
 from builders.release.write import Contents
+from builders.reporting.view import View
 
 S = TypeVar("S", bound=StudySettings)
 
@@ -39,6 +40,7 @@ class Dataset(Generic[S]):
     tables: Sequence[Table]
     story: Story
     checks: Sequence[Check]
+    view: View
     paper_values: Callable[[S], Mapping[str, Any]]
     """Settings as the paper had them, so that a card can list departures."""
     prepare: Callable[[Study[S]], pl.DataFrame]

@@ -5,6 +5,7 @@ from builders.refcoco_gaze import lists, settings, stimuli, tables
 from builders.refcoco_gaze.assemble import assemble, verdict
 from builders.refcoco_gaze.checks import CHECKS
 from builders.refcoco_gaze.published import IMPORTER
+from builders.refcoco_gaze.report import VIEW
 from builders.refcoco_gaze.story import STORY
 from builders.refcoco_gaze.synthetic import write_example
 
@@ -16,6 +17,7 @@ DATASET = Dataset(
     tables=tables.ALL,
     story=STORY,
     checks=CHECKS,
+    view=VIEW,
     prepare=stimuli.prepare,
     load_stimuli=stimuli.load_stimuli,
     plan=lists.plan,

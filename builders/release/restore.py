@@ -1,0 +1,93 @@
+"""Screens that a release may not hold, made again from the user's own copy of the pictures."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from builders.core.errors import InputError, some
+from builders.core.files import files_in
+from builders.core.screen import Screen
+from builders.release.folder import Release
+from builders.stimuli.pictures import PLACEMENT, Placement, on_screen, open_picture, pixel_hash
+
+Finish = Callable[[Release, dict[str, Any], Image.Image], None]
+"""Draws what else a screen showed, given its row of `stimuli`."""
+
+_COCO_NAME = re.compile(r"(?:coco_[a-z]+\d{4}_)?(\d{12})\.jpg")
+
+
+def screen_of(release: Release) -> Screen:
+    screen = release.settings["screen"]
+    return Screen(screen["width_px"], screen["height_px"])
+
+
+class RestoredPictures(Mapping[str, Image.Image]):
+    """Screens by `stimulus_id`, for each stimulus whose source file is anywhere under the folder.
+
+    A file is read only when its screen is asked for, and is refused if it is another picture.
+    """
+
+    def __init__(self, release: Release, folder: Path, finish: Finish | None = None) -> None:
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder. Name the one that holds the pictures.")
+        self._release, self._finish = release, finish
+        files = _by_name(folder)
+        rows = release["stimuli"].select("stimulus_id", "^picture_.*$", *PLACEMENT)
+        self._sources = {
+            row["stimulus_id"]: (row, paths)
+            for row in rows.iter_rows(named=True)
+            if (paths := files.get((row["picture_file"] or row["picture_id"] or "").casefold()))
+        }
+        if not self._sources:
+            wanted = rows["picture_file"].fill_null(rows["picture_id"]).drop_nulls()
+            raise InputError(
+                f"{folder} holds none of the pictures of {release.root}, which "
+                f"are: {some(wanted.unique(maintain_order=True), 3) or 'not named'}."
+            )
+
+    def __getitem__(self, stimulus_id: str) -> Image.Image:
+        row, paths = self._sources[stimulus_id]
+        sides = [row[side] for side in PLACEMENT]
+        placement = None if None in sides else Placement(*sides)
+        screen = on_screen(self._source(row, paths), screen_of(self._release), placement)
+        if self._finish:
+            self._finish(self._release, row, screen)
+        return screen
+
+    def __contains__(self, stimulus_id: object) -> bool:
+        return stimulus_id in self._sources
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def _source(self, row: dict[str, Any], paths: list[Path]) -> Image.Image:
+        # An import's hash is of the authors' screen, not of the source.
+        digest = None if self._release.is_imported else row["picture_hash"]
+        size = (row["picture_width"], row["picture_height"])
+        for path in paths:
+            # Only the hash says whether the study turned a photograph as its camera noted.
+            for upright in (False, True) if digest else (False,):
+                picture = open_picture(path, upright=upright)
+                if size in (picture.size, (None, None)) and digest in (None, pixel_hash(picture)):
+                    return picture
+        raise InputError(
+            f"{some(paths, 3)}: this is not the picture that {row['stimulus_id']} showed, since "
+            "its size or pixels differ. Use the original file, not a resized or saved-again copy."
+        )
+
+
+def _by_name(folder: Path) -> dict[str, list[Path]]:
+    """COCO's files are also under their image id, for releases that know no file name."""
+    files: dict[str, list[Path]] = {}
+    for path in (folder / name for name in sorted(files_in(folder))):
+        name = path.name.casefold()
+        files.setdefault(name, []).append(path)
+        if coco := _COCO_NAME.fullmatch(name):
+            files.setdefault(str(int(coco[1])), []).append(path)
+    return files
