@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from builders.pipeline.pilot import Checkup
     from builders.pipeline.withdrawing import Withdrawal
     from builders.release.checks import Report
+    from builders.release.upload import Publication
 
 _BAR_WIDTH = 24
 
@@ -104,13 +105,32 @@ def show_report(report: "Report", as_json: bool) -> None:
     return print("Passed." if report.ok else "Failed.")
 
 
+def show_publication(done: "Publication", as_json: bool) -> None:
+    if as_json:
+        return show_json(asdict(done))
+    access = ("public" if done.public else "private") + (", gated" if done.gated else "")
+    verb = "Would publish" if done.dry_run else "Published"
+    print(f"{verb} version {done.version} to {done.url} ({access}).")
+    if done.added:
+        print(f"One commit: {len(done.added):,} files written, {len(done.deleted):,} deleted.")
+    else:
+        print("Its files were there already.")
+    return print("This was a dry run, so nothing was changed.") if done.dry_run else None
+
+
 def show_withdrawal(done: "Withdrawal", as_json: bool) -> None:
+    from builders.pipeline.withdrawing import HUB_HISTORY
+
     if as_json:
         return show_json(asdict(done))
     print(f"Built and audited {done.release}, without {done.participant_id}.")
+    if done.purged:
+        print(f"Published it to {done.purged}, and erased the earlier versions there.")
     print("Their data is still in these, and in any copy that others have downloaded.")
     for kind, places in done.still_held.items():
-        print(listed(f"{kind.capitalize()}:", places))
+        print(listed(f"{kind[0].upper()}{kind[1:]}:", places))
+    if HUB_HISTORY in done.still_held:
+        print("To erase a repository's history for good, repeat this with --purge-hub OWNER/NAME.")
     return None
 
 

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from builders.core.errors import InputError
 from builders.core.files import differences
 from builders.pipeline.build import build_release
 from builders.pipeline.registry import load_dataset_definition
@@ -12,14 +13,37 @@ from builders.pipeline.study import load_study
 from builders.release.audit import audit_release
 from builders.release.checks import Check, Report
 from builders.release.folder import Release
+from builders.release.hub import MAIN, Repository, is_repository_name
 
 
-def audit(release: str | os.PathLike[str], study: str | os.PathLike[str] | None = None) -> Report:
-    """Check a release. The report's `ok` says whether every check passed.
+def audit(
+    release: str | os.PathLike[str],
+    study: str | os.PathLike[str] | None = None,
+    revision: str | None = None,
+) -> Report:
+    """Check a release's folder, or a Hub repository OWNER/NAME at a tag, branch or commit.
 
-    With its study, it is also built again and compared byte for byte.
+    The report's `ok` says whether every check passed. With its study, the release is also built
+    again and compared byte for byte.
     """
-    opened = Release(Path(release))
+    if isinstance(release, str) and _means_repository(release, revision):
+        with tempfile.TemporaryDirectory(prefix="gazepack-", ignore_cleanup_errors=True) as scratch:
+            folder = Repository(release).download(revision or MAIN, Path(scratch))
+            return _audit_folder(folder, study)
+    if revision is not None:
+        raise InputError(f"--revision is for a repository, OWNER/NAME, and {release} is not one.")
+    return _audit_folder(Path(release), study)
+
+
+def _means_repository(name: str, revision: str | None) -> bool:
+    """A mistyped releases/NAME has the form of a repository too, and must stay off the network."""
+    owner = Path(name).parent
+    is_local = owner.exists() or owner.name == "releases"
+    return is_repository_name(name) and (revision is not None or not is_local)
+
+
+def _audit_folder(folder: Path, study: str | os.PathLike[str] | None) -> Report:
+    opened = Release(folder)
     dataset = load_dataset_definition(opened.manifest["dataset"])
     story = dataset.importer.story if opened.is_imported and dataset.importer else dataset.story
     checks = list(dataset.checks)
@@ -36,7 +60,7 @@ def _rebuild_check(path: Path, name: str) -> Check:
         """Building the study again gives the same bytes."""
         with tempfile.TemporaryDirectory(prefix="gazepack-") as scratch:
             fresh = build_release(
-                dataset, study, Path(scratch) / "release", None, leave_trace=False
+                dataset, study, Path(scratch) / "release", leave_trace=False
             )
             yield from differences(fresh.root, release.manifest["files"])
             for key, value in fresh.manifest.items():

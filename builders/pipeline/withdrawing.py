@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,14 @@ from builders.curation.pseudonyms import LOOKUP_FILE
 from builders.curation.roster import roster
 from builders.pipeline.build import build_release
 from builders.pipeline.history import read_history
+from builders.pipeline.published_copies import PublishedCopies
 from builders.pipeline.registry import load_dataset_definition
 from builders.pipeline.settings import require_folder_name
 from builders.pipeline.study import Study, load_study, study_file
 from builders.pipeline.withdrawals import record_withdrawal
 from builders.release.folder import MANIFEST, Release
+
+HUB_HISTORY = "the Hub's history"
 
 _OURS = {"frozen", "private", "experiment", ".cache"}
 _SHEETS = {".csv", ".tsv", ".txt"}
@@ -28,6 +32,8 @@ class Withdrawal:
     release: Path
     still_held: dict[str, list[str]]
     """By kind of place. gazepack deletes none of them."""
+    purged: str | None = None
+    """The repository whose history was erased."""
 
 
 def withdraw(
@@ -35,8 +41,13 @@ def withdraw(
     participant: str,
     version: str,
     out: str | os.PathLike[str] | None = None,
+    purge_hub: str | None = None,
 ) -> Withdrawal:
-    """Record that a person has left, by label or pseudonym, and rebuild under a new version."""
+    """Record that a person has left, by label or pseudonym, and rebuild under a new version.
+
+    `purge_hub` names a repository that holds them. The new release is published there, and every
+    earlier version is erased for good.
+    """
     root = study_file(Path(study)).parent
     if not (name := read_history(root)["dataset"]):
         raise InputError(
@@ -46,25 +57,37 @@ def withdraw(
     dataset = load_dataset_definition(name)
     before = load_study(Path(study), dataset.settings)
     label, id_ = _find(before, participant)
+    published = PublishedCopies(root, before.withdrawals.key.study_id, id_)
+    doomed = None if purge_hub is None else published.confirmed(purge_hub)
     current = before.settings.release.version
     if not (id_ in before.withdrawals and version == current):  # Else this is a second try.
         _require_new(version, before)
         record_withdrawal(root, id_, current, version)
     after = load_study(Path(study), dataset.settings)
-    try:
-        release = build_release(dataset, after, Path(out) if out else None, None)
-    except GazepackError as error:
-        note = "The withdrawal is recorded, but there is no new release yet."
-        error.args = (f"{note} {error}",)
-        raise
+    with _saying("The withdrawal is recorded, but there is no new release yet."):
+        release = build_release(dataset, after, Path(out) if out else None)
+    with _saying(f"{release.root} is built without them, but the Hub is not purged yet."):
+        beyond_recall = published.purge(doomed, release) if doomed else []
     old = [path for path in map(Path, read_history(root)["releases"]) if _holds(path, id_)]
     places = {
         "recordings": sorted(map(str, after.withdrawn_files.get(id_, ()))),
         "other files in the study": [*_mentioning(after, label, id_), str(root / LOOKUP_FILE)],
         "old releases": list(map(str, old)),
         "the datasets cache": _cached_copies(after.settings.release.name, old),
+        HUB_HISTORY: published.still_held(),
+        "beyond recall": beyond_recall,
     }
-    return Withdrawal(id_, release.root, {kind: found for kind, found in places.items() if found})
+    held = {kind: found for kind, found in places.items() if found}
+    return Withdrawal(id_, release.root, held, doomed.url if doomed else None)
+
+
+@contextmanager
+def _saying(how_far: str) -> Iterator[None]:
+    try:
+        yield
+    except GazepackError as error:
+        error.args = (f"{how_far} {error}",)
+        raise
 
 
 def _find(study: Study[Any], participant: str) -> tuple[str, str]:

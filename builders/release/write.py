@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from builders.core.errors import CheckFailed, InputError, listed, some
-from builders.core.files import json_bytes, staged_folder
+from builders.core.files import json_bytes, sha256, staged_folder
 from builders.core.progress import track
 from builders.release.audit import audit_release
 from builders.release.card import render_card
@@ -19,6 +19,7 @@ from builders.release.croissant import CROISSANT, describe
 from builders.release.folder import CARD, FORMAT_VERSION, MANIFEST, Release
 from builders.release.integrity import stray_files
 from builders.release.parquet import data_files
+from builders.release.publications import read_records, record_file
 from builders.release.schema import Table
 from builders.release.story import Figure, Story
 
@@ -75,6 +76,7 @@ def write_release(
             json_bytes(manifest | {"files": dict(sorted(files.items()))})
         )
 
+        require_replaceable(out, identity["study_id"], by=folder)
         report = audit_release(Release(folder), story, checks)
         if not report.ok:
             raise CheckFailed(
@@ -83,8 +85,11 @@ def write_release(
     return Release(out)
 
 
-def require_replaceable(out: Path, study_id: str) -> None:
-    """A build may take the place of nothing, of an empty folder, or of its study's own release."""
+def require_replaceable(out: Path, study_id: str, by: Path | None = None) -> None:
+    """A build may take the place of nothing, of an empty folder, or of its study's own release.
+
+    Once that is published, `by`, the new release, must be the same.
+    """
     if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
     elsewhere = "Choose another place with --out, or move it away."
@@ -96,3 +101,10 @@ def require_replaceable(out: Path, study_id: str) -> None:
         raise InputError(f"{out} holds a release of another study. {elsewhere}")
     if strays := stray_files(previous) + [p.name for p in out.glob(".git")]:
         raise InputError(f"Rebuilding {out} would delete {some(strays)}. {elsewhere}")
+    if by and (digest := sha256(out / MANIFEST)) != sha256(by / MANIFEST):
+        record = record_file(out)
+        if urls := [r.url for r in read_records(record) if r.manifest_sha256 == digest]:
+            raise InputError(
+                f"{out} was published to {some(urls)}, says {record.name}, and this build differs "
+                "from it. Give the build a new [release] version and a folder of its own."
+            )
