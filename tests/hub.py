@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import os
 import re
 import threading
 from contextlib import contextmanager
@@ -11,6 +12,9 @@ from urllib.parse import unquote, urlsplit
 
 import huggingface_hub
 import pytest
+
+# Once an earlier test has spoken, onnxruntime reports home from a thread of its own.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 NAME = "lab/gaze"
 TOKEN = "hf_madeUpForTheLoopbackHub0123456789"
@@ -280,4 +284,4 @@ def loopback_hub(home):
         finally:
             server.shutdown()
             huggingface_hub.close_session()
-    assert not hub.strays
+    assert not hub.strays, f"Unexpected requests: {hub.strays}"
