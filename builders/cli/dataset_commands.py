@@ -1,14 +1,17 @@
 """`python -m builders.<dataset> VERB`."""
 
+import importlib
+import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from builders.cli import output
-from builders.cli.options import AsJson, Out, new_app
+from builders.cli.options import AsJson, new_app
 from builders.core.errors import CheckFailed
+from builders.pipeline.arguments import Out
 from builders.pipeline.registry import DATASETS
 from builders.pipeline.verbs import Verbs
 
@@ -17,7 +20,6 @@ StudyFolder = Annotated[
     Path | None, typer.Argument(help="The study's folder; raw/<dataset> if not given.")
 ]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Recordings to read at once.")]
-Published = Annotated[Path, typer.Argument(help="The folder that holds the authors' files.")]
 
 
 def dataset_app(name: str) -> typer.Typer:
@@ -58,44 +60,39 @@ def dataset_app(name: str) -> typer.Typer:
 
     @app.command()
     def build(
-        study: StudyFolder = None, out: Out = None, jobs: Jobs = None, as_json: AsJson = False
+        study: StudyFolder = None,
+        out: Out = None,
+        jobs: Jobs = None,
+        scheduler: Annotated[
+            str | None, typer.Option(help="Read recordings on this Dask cluster.")
+        ] = None,
+        cache: Annotated[
+            bool, typer.Option(help="Keep and reuse what was read, in the study.")
+        ] = True,
+        as_json: AsJson = False,
     ) -> None:
         """Build, validate and audit the release."""
-        output.show_release(verbs.build(study, out, jobs), as_json)
+        output.show_release(verbs.build(study, out, jobs, scheduler, cache), as_json)
 
-    if name in _IMPORTS:
-        app.command("import")(_IMPORTS[name])
+    for function in importlib.import_module(f"builders.{name}.commands").COMMANDS:
+        app.command(function.__name__.strip("_").replace("_", "-"))(_showing_result(function))
     return app
 
 
-def _import_refcoco_gaze(
-    folder: Published,
-    out: Out = None,
-    publishable: Annotated[
-        bool,
-        typer.Option("--publishable", help="Leave out word times that may be the test split's."),
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Make an audited release of the authors' published files."""
-    release = Verbs("refcoco_gaze").import_(folder, out, publishable=publishable)
-    output.show_release(release, as_json)
+def _showing_result(function: Callable[..., Any]) -> Callable[..., None]:
+    """A dataset's own function as a command, with --json added to its options."""
 
+    def command(as_json: bool, **arguments: Any) -> None:
+        result = function(**arguments)
+        (output.show_release if isinstance(result, Path) else output.show_evaluation)(
+            result, as_json
+        )
 
-def _import_foil_disagreement(
-    folder: Published,
-    out: Out = None,
-    true_means: Annotated[
-        str | None, typer.Option(help="agree or disagree: what True means in the labels.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Make an audited release of the authors' published files."""
-    release = Verbs("foil_disagreement").import_(folder, out, true_means=true_means)
-    output.show_release(release, as_json)
-
-
-_IMPORTS: dict[str, Callable[..., None]] = {
-    "refcoco_gaze": _import_refcoco_gaze,
-    "foil_disagreement": _import_foil_disagreement,
-}
+    signature = inspect.signature(function)
+    option = inspect.Parameter(
+        "as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=AsJson
+    )
+    vars(command)["__signature__"] = inspect.Signature([*signature.parameters.values(), option])
+    command.__annotations__ = {}
+    command.__doc__ = function.__doc__
+    return command

@@ -1,15 +1,10 @@
 """What commands have in common."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Out = Annotated[
-    Path | None, typer.Option(help="The release's folder; releases/<name>-<version> if not given.")
-]
-ReleaseFolder = Annotated[Path, typer.Argument(help="A release's folder.")]
 
 
 def new_app(description: str) -> typer.Typer:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from builders.pipeline.pilot import Checkup
     from builders.pipeline.withdrawing import Withdrawal
     from builders.release.checks import Report
+    from builders.release.evaluation import Evaluation
     from builders.release.upload import Publication
 
 _BAR_WIDTH = 24
@@ -116,6 +117,22 @@ def show_publication(done: "Publication", as_json: bool) -> None:
     else:
         print("Its files were there already.")
     return print("This was a dry run, so nothing was changed.") if done.dry_run else None
+
+
+def show_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
+    if as_json:
+        return show_json(evaluation.to_json())
+    for table in (table for table in evaluation.tables if table.rows):
+        print(table.title)
+        # An interval goes under its value, so that many measures fit across.
+        rows = [
+            [str(c).replace(" [", "\n[") if hasattr(c, "low") else c for c in row.values()]
+            for row in table.rows
+        ]
+        _show_some(list(table.rows[0]), rows)
+    for note in evaluation.notes:
+        print(note)
+    return print(f"Results are in {evaluation.folder}")
 
 
 def show_withdrawal(done: "Withdrawal", as_json: bool) -> None:

@@ -8,8 +8,10 @@ import typer
 
 import builders
 from builders.cli import output
-from builders.cli.options import AsJson, Out, ReleaseFolder, new_app
+from builders.cli.diff_output import show_diff
+from builders.cli.options import AsJson, new_app
 from builders.core.errors import CheckFailed, InputError
+from builders.pipeline.arguments import Out, ReleaseFolder
 
 RecordingFile = Annotated[Path, typer.Argument(help="An eye tracker's file.")]
 NewFolder = Annotated[Path, typer.Option(help="A new or empty folder.")]
@@ -103,6 +105,22 @@ def tools_app() -> typer.Typer:
     ) -> None:
         """Write one HTML page with exclusions, quality and a replay of each trial."""
         print(f"Wrote {builders.report(release, out, images, media)}")
+
+    @app.command()
+    def diff(a: ReleaseFolder, b: ReleaseFolder, as_json: AsJson = False) -> None:
+        """Show what changed from one release to another, and why."""
+        show_diff(builders.diff(a, b), as_json)
+
+    @app.command()
+    def export(
+        release: ReleaseFolder,
+        format: Annotated[
+            str, typer.Option(help="csv or bids; for RefCOCO-Gaze also refcoco-gaze or art.")
+        ],
+        out: NewFolder,
+    ) -> None:
+        """Write a release in another format."""
+        print(f"Wrote {builders.export(release, format, out)}")
 
     @app.command()
     def withdraw(

@@ -1,11 +1,14 @@
 """Reading with clear errors, hashing, and writes that are whole or absent."""
 
+import glob
 import hashlib
 import json
+import os
 import re
 import shutil
+import sys
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,14 +31,24 @@ def require_file(path: Path) -> Path:
 
 def files_in(folder: Path) -> set[str]:
     """Every file below a folder, by its relative path with forward slashes."""
-    paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return {path.as_posix() for path in paths if HOUSEKEEPING.isdisjoint(path.parts)}
+    found: set[str] = set()
+    for parent, below, files in os.walk(folder):
+        below[:] = [name for name in below if name not in HOUSEKEEPING]
+        prefix = Path(parent).relative_to(folder).as_posix()
+        found.update(f"{prefix}/{n}".removeprefix("./") for n in files if n not in HOUSEKEEPING)
+    return found
 
 
-def differences(folder: Path, hashes: Mapping[str, str]) -> list[str]:
+def differences(
+    folder: Path,
+    hashes: Mapping[str, str],
+    hasher: Callable[[Iterable[Path]], list[str]] | None = None,
+) -> list[str]:
     """A sentence for each listed file that is missing or has changed."""
     present = sorted(files_in(folder) & hashes.keys())
-    found = dict(zip(present, sha256_of_all(folder / name for name in present), strict=True))
+    found = dict(
+        zip(present, (hasher or sha256_of_all)(folder / name for name in present), strict=True)
+    )
     return [
         f"{name} {'has changed' if name in found else 'is missing'}."
         for name, digest in hashes.items()
@@ -88,14 +101,12 @@ def staged_folder(target: Path) -> Iterator[Path]:
 
     Writers of one target take turns, and each first clears up after one that was killed.
     """
-    from filelock import FileLock
-
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    staging, previous, lock = (
+    staging, previous, turn = (
         target.with_name(f".{target.name}.{role}") for role in ("partial", "previous", "lock")
     )
-    with FileLock(lock):
+    with lock(turn):
         _settle(target, staging, previous)
         try:
             staging.mkdir()
@@ -118,3 +129,39 @@ def natural_order(name: str | Path) -> tuple[str, str]:
     """A sort key: the order that people count in, with session2 before session10."""
     text = str(name).replace("\\", "/")
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text.casefold()), text
+
+
+def users_path(root: Path, text: str) -> Path:
+    """A path as typed in settings, on any system."""
+    return root / Path(text.replace("\\", "/")).expanduser()
+
+
+def matching_files(root: Path, pattern: str) -> list[Path]:
+    """In any letter case, so that P07.ASC is not quietly left out."""
+    if users_path(root, pattern).is_file():
+        return [users_path(root, pattern)]
+    caseless = re.sub(
+        r"(\[.*?\]|^[A-Za-z]:)|([A-Za-z])",
+        lambda m: m[1] or f"[{m[2].lower()}{m[2].upper()}]",
+        users_path(Path(), pattern).as_posix(),
+    )
+    paths = (root / name for name in glob.glob(caseless, root_dir=root, recursive=True))  # noqa: PTH207
+    # Office keeps a ~$ file beside any workbook that is open.
+    return [p for p in paths if p.is_file() and p.name not in HOUSEKEEPING and p.name[:2] != "~$"]
+
+
+@contextmanager
+def lock(path: Path) -> Iterator[None]:
+    """The system frees it if its holder is killed."""
+    from filelock import FileLock, Timeout
+
+    held = FileLock(path)
+    try:
+        held.acquire(timeout=0.5)
+    except Timeout:
+        print(f"Waiting for another gazepack that holds {path}.", file=sys.stderr)
+        held.acquire()
+    try:
+        yield
+    finally:
+        held.release()

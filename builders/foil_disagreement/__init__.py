@@ -2,17 +2,17 @@
 
 from typing import TYPE_CHECKING, Any
 
+from builders.foil_disagreement.commands import import_
 from builders.pipeline.verbs import Verbs
 
 if TYPE_CHECKING:
     from builders.foil_disagreement.sequences import load_sequences
 
-__all__ = ["build", "example", "import_", "init", "load_sequences", "prepare"]
+__all__ = ["build", "check", "example", "import_", "init", "load_sequences", "prepare"]
 
 _verbs = Verbs("foil_disagreement")
 init, example, prepare, build = _verbs.init, _verbs.example, _verbs.prepare, _verbs.build
 check = _verbs.check
-import_ = _verbs.import_
 
 
 def __getattr__(name: str) -> Any:

@@ -9,16 +9,17 @@ from builders.core.errors import InputError, some
 from builders.core.progress import log
 from builders.curation.rules import KEPT
 from builders.iris.settings import Settings
+from builders.pipeline.cache import pack
 from builders.pipeline.study import Study
 from builders.pipeline.variables import Variables
+from builders.speech.align import aligner_recipe
+from builders.speech.listening import Heard, Listened, listen
 
 
 def with_speech(
     trials: pl.DataFrame, variables: Variables, checks: pl.DataFrame, study: Study[Settings]
 ) -> pl.DataFrame:
     """Listen to the trials that are kept so far. For the others, all that this adds is null."""
-    from builders.speech.listening import Heard, listen
-
     settings = study.settings
     logged = settings.speech.transcript and variables.text(settings.speech.transcript)
     wanted = (
@@ -38,7 +39,7 @@ def with_speech(
         for id_, text in wanted.select("trial_id", "text").iter_rows()
         if id_ in files
     ]
-    heard = listen(clips, settings.speech, study.root)
+    heard = _listen(clips, study)
     starts = wanted.select(
         id="trial_id",
         origin=pl.col("audio_start_ms") + (settings.trial.audio_latency_ms or 0),
@@ -47,6 +48,33 @@ def with_speech(
     )
     speech = _placed(starts, heard.utterances, heard.words)
     return trials.join(speech, on="trial_id", how="left", maintain_order="left")
+
+
+def _listen(clips: list[Heard], study: Study[Settings]) -> Listened:
+    """Only to the clips that the cache does not hold."""
+    cache, settings = study.cache, study.settings.speech
+    recipe = [repr(settings), aligner_recipe(settings, study.root)]
+    keys = {
+        clip: cache.key("listening", recipe, clip.id, clip.transcript, digest)
+        for clip, digest in zip(clips, cache.digests(clip.path for clip in clips), strict=True)
+    }
+    found = {clip: entry for clip in clips if (entry := cache.find(keys[clip]))}
+    new = [clip for clip in clips if clip not in found]
+    heard = listen(new, settings, study.root)
+    for clip in new:
+        rows = [table.filter(id=clip.id).rows() for table in (heard.utterances, heard.words)]
+        found[clip] = cache.store(keys[clip], pack(rows, {}))
+    utterances, words = (
+        pl.DataFrame(
+            [row for clip in clips for row in found[clip].facts[at]], table.schema, orient="row"
+        )
+        for at, table in enumerate((heard.utterances, heard.words))
+    )
+    if untimed := sorted(
+        set(utterances.drop_nulls(["onset_ms", "transcript"])["id"]) - set(words["id"])
+    ):
+        log.warning("These transcripts could not be aligned with their audio: %s.", some(untimed))
+    return Listened(utterances, words)
 
 
 def _placed(starts: pl.DataFrame, utterances: pl.DataFrame, words: pl.DataFrame) -> pl.DataFrame:

@@ -1,21 +1,23 @@
 """A study becomes a release."""
 
 import re
-import tempfile
+import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from builders.core.errors import CheckFailed, InputError
-from builders.core.files import sha256
 from builders.core.progress import log
 from builders.core.settings import flattened
 from builders.core.table_rows import fold
-from builders.curation.pseudonyms import PseudonymKey
 from builders.curation.roster import roster, save_roster
+from builders.pipeline.cache import open_cache
 from builders.pipeline.dataset import Dataset, Stimuli
+from builders.pipeline.freshness import forget_last_build, note_fresh, recorded_messages
 from builders.pipeline.gather import CannotBuild, Gathered, Verdict, gather
 from builders.pipeline.history import note_build
 from builders.pipeline.study import Study
+from builders.pipeline.withdrawals import FILE as WITHDRAWALS
 from builders.release.folder import Release
 from builders.release.write import require_replaceable, write_release
 
@@ -26,30 +28,62 @@ def build_release(
     dataset: Dataset[Any],
     study: Study[Any],
     out: Path | None,
-    jobs: int | None,
     *,
+    use_cache: bool = True,
     leave_trace: bool = True,
 ) -> Release:
-    about = study.settings.release
-    out = out or Path("releases") / f"{about.name}-{about.version}"
-    if study.file.resolve().is_relative_to(out.resolve()):
-        raise InputError(f"{out} holds the study itself. Choose another place with --out.")
-    key = study.withdrawals.key
-    require_replaceable(out, key.study_id)
-    stimuli = dataset.load_stimuli(study)
-    with tempfile.TemporaryDirectory(prefix="gazepack-") as scratch:
-        gathered = gather(study, stimuli.table, key, jobs, Path(scratch))
+    """Without `leave_trace`, nothing is written into the study."""
+    began_ns, about = time.time_ns(), study.settings.release
+    target = out or Path("releases") / f"{about.name}-{about.version}"
+    if study.file.resolve().is_relative_to(target.resolve()):
+        raise InputError(f"{target} holds the study itself. Choose another place with --out.")
+    use_cache &= leave_trace
+    with (
+        open_cache(study.root, "use" if use_cache else "ignore") as cache,
+        recorded_messages() as messages,
+    ):
+        study = replace(study, cache=cache)
+        require_replaceable(target, study.withdrawals.key.study_id)
+        if use_cache:
+            forget_last_build(study.root)
+        stimuli = dataset.load_stimuli(study)
+        gathered = gather(study, stimuli.table)
         contents = dataset.assemble(
             study, stimuli, gathered, _sound_verdict(dataset, stimuli, gathered)
         )
         if leave_trace:
-            save_roster(study.root, key, gathered.trials["label"].unique())
-            note_build(study.root, dataset.name, out)
+            save_roster(study.root, study.withdrawals.key, gathered.trials["label"].unique())
+            note_build(study.root, dataset.name, target)
         stimuli.media.report_left_out()
-        identity = _identity(dataset, study, key, gathered) | {
+        identity = _identity(dataset, study, gathered) | {
             "inputs": _input_hashes(study, stimuli, gathered)
         }
-        return write_release(out, identity, contents, dataset.story, dataset.checks)
+        release = write_release(target, identity, contents, dataset.story, dataset.checks)
+        if use_cache:
+            cache.prune()
+            own_media = [
+                p
+                for column in stimuli.table.select("^(picture|audio)_path$")
+                for p in column.drop_nulls()
+            ]
+            paths = [
+                study.file,
+                study.root / WITHDRAWALS,
+                *study.paths_named,
+                *study.tables_read,
+                *map(Path, own_media),
+            ]
+            note_fresh(
+                dataset.name,
+                study.file,
+                out,
+                target,
+                paths=paths,
+                patterns=study.patterns_used,
+                began_ns=began_ns,
+                messages=messages,
+            )
+    return release
 
 
 def _sound_verdict(dataset: Dataset[Any], stimuli: Stimuli, gathered: Gathered) -> Verdict:
@@ -64,10 +98,8 @@ def _sound_verdict(dataset: Dataset[Any], stimuli: Stimuli, gathered: Gathered) 
     return verdict
 
 
-def _identity(
-    dataset: Dataset[Any], study: Study[Any], key: PseudonymKey, gathered: Gathered
-) -> dict[str, Any]:
-    about = study.settings.release
+def _identity(dataset: Dataset[Any], study: Study[Any], gathered: Gathered) -> dict[str, Any]:
+    about, key = study.settings.release, study.withdrawals.key
     settings = study.settings.model_dump(mode="json", by_alias=True)
     names = {
         *roster(study.root, key)["label"],
@@ -112,5 +144,5 @@ def _input_hashes(study: Study[Any], stimuli: Stimuli, gathered: Gathered) -> di
             {digest for session in gathered.sessions for digest in session.files.values()}
         ),
         "frozen_stimuli": frozen and frozen.digest,
-        "tables": sorted(map(sha256, study.tables_read)),
+        "tables": sorted(study.cache.digests(study.tables_read)),
     }

@@ -7,7 +7,7 @@ import polars as pl
 from builders.core.errors import some, suggestion
 from builders.core.progress import log
 from builders.pipeline.moments import RESPONSE
-from builders.pipeline.sessions import Session
+from builders.pipeline.reading import Session
 from builders.pipeline.settings import StudySettings, variable_column
 from builders.pipeline.variables import Variables
 from builders.recordings.settings import PLACEHOLDER, Flag, Moment

@@ -1,16 +1,11 @@
 """From a study's recordings to one table of trials and one of fixations."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 
 import polars as pl
 
 from builders.core.errors import InputError, listed, some
-from builders.core.progress import track
 from builders.curation.pseudonyms import PseudonymKey
 from builders.curation.roster import roster
 from builders.gaze.areas import off_screen
@@ -23,14 +18,13 @@ from builders.pipeline.participants import (
     participant_labels,
     without_withdrawn,
 )
-from builders.pipeline.sessions import Session, read_sessions, stacked
+from builders.pipeline.reading import Session, read_all, stacked
 from builders.pipeline.settings import StudySettings, variable_column
 from builders.pipeline.study import Study
 from builders.pipeline.trial_log import with_log
 from builders.pipeline.trial_quality import unmeasured_limits, with_quality
 from builders.pipeline.trial_rules import excluded_by_hand, with_completeness
 from builders.pipeline.variables import Variables
-from builders.recordings.read import reading_units
 
 # By date where all of a person's files state one, and otherwise, or on a tie, by file name.
 _BEGAN = pl.col("began")
@@ -88,25 +82,19 @@ class CannotBuild(InputError):
         self.problems = list(problems)
 
 
-def gather(
-    study: Study[StudySettings],
-    stimuli: pl.DataFrame,
-    key: PseudonymKey,
-    jobs: int | None,
-    scratch: Path,
-) -> Gathered:
-    """`stimuli` needs `stimulus_id`, `split` and `reason`. Samples wait in `scratch`.
+def gather(study: Study[StudySettings], stimuli: pl.DataFrame) -> Gathered:
+    """`stimuli` needs `stimulus_id`, `split` and `reason`.
 
     If it has `is_practice`, trials of those stimuli are practice.
     """
     settings = study.settings
-    sessions, problems = _read_all(study, jobs, scratch)
+    sessions, problems = read_all(study)
     sessions = without_withdrawn(study, sessions)
     if not sessions:
         raise CannotBuild(study, problems or ["Everyone has withdrawn."])
     problems += duplicate_recordings(sessions)
     try:
-        trials, variables = _trials(study, sessions, stimuli, key)
+        trials, variables = _trials(study, sessions, stimuli)
     except InputError as error:
         raise CannotBuild(study, [*problems, str(error)]) from None
     stretches, fixations = (
@@ -123,9 +111,9 @@ def gather(
 
 
 def _trials(
-    study: Study[StudySettings], sessions: list[Session], stimuli: pl.DataFrame, key: PseudonymKey
+    study: Study[StudySettings], sessions: list[Session], stimuli: pl.DataFrame
 ) -> tuple[pl.DataFrame, Variables]:
-    settings = study.settings
+    settings, key = study.settings, study.withdrawals.key
     labels = participant_labels(study, sessions)
     trials = _identified(stacked(sessions, "trials"), sessions, labels, key)
     numbers = roster(study.root, key, labels).select("participant_id", participant_rank="number")
@@ -146,23 +134,6 @@ def _trials(
     return with_completeness(trials, settings).with_columns(
         *listed_variables, excluded_by_hand=excluded_by_hand(study, trials)
     ), variables
-
-
-def _read_all(
-    study: Study[StudySettings], jobs: int | None, scratch: Path
-) -> tuple[list[Session], list[str]]:
-    options = study.settings.recordings
-    paths = reading_units(study.files(options.files, "[recordings] files"), options.encoding)
-    sessions: list[Session] = []
-    problems: list[str] = []
-    with ThreadPoolExecutor(jobs or min(os.cpu_count() or 1, 8)) as pool:
-        results = pool.map(partial(read_sessions, study=study, scratch=scratch), paths)
-        for result in track(results, "Reading recordings", len(paths)):
-            if isinstance(result, InputError):
-                problems.append(str(result))
-            else:
-                sessions += result
-    return sessions, problems
 
 
 def _identified(

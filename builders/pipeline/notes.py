@@ -6,7 +6,7 @@ from itertools import pairwise
 import polars as pl
 
 from builders.core.errors import some
-from builders.pipeline.sessions import Session
+from builders.pipeline.reading import Session
 from builders.pipeline.variables import Variables
 
 # Two people can meet the same first few stimuli by chance, but hardly this many.

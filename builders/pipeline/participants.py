@@ -7,7 +7,7 @@ import polars as pl
 
 from builders.core.errors import InputError, listed, some, suggestion
 from builders.pipeline.labels import participant_label
-from builders.pipeline.sessions import Session, stacked
+from builders.pipeline.reading import Session, stacked
 from builders.pipeline.settings import StudySettings
 from builders.pipeline.study import Study
 
@@ -45,6 +45,7 @@ def without_withdrawn(study: Study[StudySettings], sessions: list[Session]) -> l
             study.withdrawn_files.setdefault(study.withdrawals.key.pseudonym(label), set()).update(
                 session.files
             )
+            study.cache.forget(session.entry, session.files)
         else:
             staying.append(session)
     return staying

@@ -1,14 +1,12 @@
 """`check`: what is missing or suspect in the recordings so far. It writes nothing."""
 
-import tempfile
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from builders.curation.pseudonyms import PseudonymKey
 from builders.curation.rules import KEPT
+from builders.pipeline.cache import open_cache
 from builders.pipeline.dataset import Dataset, Stimuli
 from builders.pipeline.gather import CannotBuild, gather
 from builders.pipeline.study import Study
@@ -30,16 +28,14 @@ class Checkup:
         return not self.problems
 
 
-def check_study(
-    dataset: Dataset[Any], study: Study[Any], stimuli: Stimuli, jobs: int | None
-) -> Checkup:
+def check_study(dataset: Dataset[Any], study: Study[Any], stimuli: Stimuli) -> Checkup:
     study.files(study.settings.recordings.files, "[recordings] files")
-    key = PseudonymKey.of_study(study.root)
     notes: list[str] = []
     trials = pl.DataFrame(schema={"stimulus_id": pl.String, "reason": pl.String})
-    with tempfile.TemporaryDirectory(prefix="gazepack-") as scratch:
+    with open_cache(study.root, "read") as cache:
+        study = replace(study, cache=cache)
         try:
-            gathered = gather(study, stimuli.table, key, jobs, Path(scratch))
+            gathered = gather(study, stimuli.table)
             notes += gathered.notes
             verdict = dataset.judge(study, stimuli, gathered)
         except CannotBuild as error:

@@ -13,8 +13,6 @@ def sample_shards(gathered: Gathered) -> Iterator[pl.DataFrame]:
     """Of every trial that has a picture onset, in the order of the pseudonyms."""
     placed = gathered.trials.drop_nulls("origin_ms").sort("participant_id", "session", "trial")
     for trials in placed.partition_by("recording"):
-        file = gathered.sessions[trials["recording"][0]].samples_file
-        assert file is not None
         facts = trials.select(
             "trial_id",
             "split",
@@ -23,7 +21,8 @@ def sample_shards(gathered: Gathered) -> Iterator[pl.DataFrame]:
             trial=pl.col("trial_index").cast(pl.UInt32),
         )
         yield (
-            pl.read_ipc(file.read_bytes())
+            gathered.sessions[trials["recording"][0]]
+            .samples()
             .join(facts, on="trial", maintain_order="left")
             .with_columns(from_origin(pl.col("time_ms"), pl.col("origin_ms")), *corrected())
         )

@@ -3,18 +3,14 @@
 No threshold of a rule is used here, and what comes out is small.
 """
 
-import uuid
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from builders.core.errors import InputError
-from builders.core.files import sha256
-from builders.core.user_table import read_table
+from builders.core.files import require_file, sha256
 from builders.gaze.eyes import (
     choose_eyes,
     of_chosen_eye,
@@ -25,6 +21,7 @@ from builders.gaze.eyes import (
 )
 from builders.gaze.quality import Signal
 from builders.gaze.redetect import with_detected_fixations
+from builders.pipeline.cache import pack
 from builders.pipeline.labels import participant_label
 from builders.pipeline.settings import StudySettings
 from builders.pipeline.study import Study
@@ -36,35 +33,7 @@ from builders.recordings.side_table import with_side_messages
 from builders.recordings.trials import cut_into_trials
 
 _VOCABULARY_SIZE = 200
-
-
-@dataclass(frozen=True)
-class Session:
-    """Tables have `trial`, and times from that trial's first sample."""
-
-    source: Path
-    files: dict[Path, str]
-    """Every file that it was read from, with its hash."""
-    label: str
-    screen_px: tuple[int, int] | None
-    tracker: str | None
-    began: datetime | None
-    vocabulary: list[str]
-    """Its commonest messages, to suggest when a marker is not found."""
-    warnings: tuple[str, ...]
-    trials: pl.DataFrame
-    variables: pl.DataFrame
-    marks: pl.DataFrame
-    fixations: pl.DataFrame
-    stretches: pl.DataFrame
-    """Where there was gaze."""
-    samples_file: Path | None
-
-    @property
-    def name(self) -> str:
-        """For messages to the user, never for a release."""
-        file = self.source.name
-        return file if file.startswith(self.label) else f"{file} ({self.label})"
+TABLES = ("trials", "variables", "marks", "fixations", "stretches")
 
 
 def reading_options(settings: StudySettings) -> dict[str, Any]:
@@ -82,27 +51,70 @@ def reading_options(settings: StudySettings) -> dict[str, Any]:
     }
 
 
-def read_sessions(
-    paths: tuple[Path, ...], study: Study[StudySettings], scratch: Path
-) -> list[Session] | InputError:
-    """An error is returned, not raised, so that one build can list every unreadable file."""
+def reading_settings(study: Study[StudySettings]) -> list[object]:
+    """All that this stage depends on besides its files: what its results are cached under."""
+    settings = study.settings
+    trial, options, person = settings.trial, settings.recordings, settings.recordings.participant
+    markers = {
+        name: s
+        for name, s in trial.sources.items()
+        if not s.variable and getattr(s, "ms", None) is None
+    }
+    used: list[object] = [
+        reading_options(settings),
+        options.eye,
+        options.messages,
+        settings.keeps_samples,
+    ]
+    used += [settings.fixations, trial.start, trial.end, trial.variables, markers]
+    if settings.fixations.thresholds and person:
+        used += [
+            person,
+            person.table and study.cache.digests([require_file(study.path(person.table))]),
+        ]
+    return [repr(setting) for setting in used]
+
+
+def side_table_path(study: Study[StudySettings], source: Path, label: str) -> Path | None:
+    if not (side := study.settings.recordings.messages):
+        return None
+    return study.path(
+        side.file.replace("{file}", file_name_alone(source)).replace("{label}", label)
+    )
+
+
+def pack_sessions(paths: tuple[Path, ...], study: Study[StudySettings]) -> bytes | InputError:
+    """A cache entry. An error is returned, not raised, so that a build can list every bad file."""
+    facts = []
+    tables: dict[str, pl.DataFrame] = {}
     try:
-        recordings = read_recordings(paths, **reading_options(study.settings))
-        files = {path: sha256(path) for path in paths}
-        return [_session(recording, files, study, scratch) for recording in recordings]
+        for number, whole in enumerate(read_recordings(paths, **reading_options(study.settings))):
+            side, digest = study.settings.recordings.messages, None
+            if side and (path := side_table_path(study, whole.source, whole.label)):
+                digest = sha256(require_file(path))
+                whole = with_side_messages(whole, study.table(path, [side.time, side.text]), side)
+            tables |= {f"{number}/{name}": table for name, table in _tables(whole, study).items()}
+            facts.append(
+                _facts(whole) | {"source": paths.index(whole.source), "side_table": digest}
+            )
     except InputError as error:
         return error
+    return pack(facts, tables)
 
 
-def _session(
-    whole: Recording, files: dict[Path, str], study: Study[StudySettings], scratch: Path
-) -> Session:
+def _facts(recording: Recording) -> dict[str, Any]:
+    return {
+        "label": recording.label,
+        "screen_px": recording.screen_px,
+        "tracker": recording.tracker,
+        "began": recording.began and recording.began.isoformat(),
+        "vocabulary": _vocabulary(recording),
+        "warnings": recording.warnings,
+    }
+
+
+def _tables(whole: Recording, study: Study[StudySettings]) -> dict[str, pl.DataFrame]:
     settings = study.settings
-    if side := settings.recordings.messages:
-        name = side.file.replace("{file}", file_name_alone(whole.source))
-        path = study.path(name.replace("{label}", whole.label))
-        table = read_table(path, [side.time, side.text], encoding=settings.recordings.encoding)
-        whole, files = with_side_messages(whole, table, side), files | {path: sha256(path)}
     _require_cuttable(whole, settings)
     whole = with_voided_validations(whole)
     eye = wanted_eye(whole, settings.recordings.eye)
@@ -114,29 +126,17 @@ def _session(
         "trial", "start_ms", "end_ms", "duration_ms", "x", "y"
     )
     trials = cut.timing.join(with_accuracy(eyes, recording), on="trial", maintain_order="left")
-    samples_file = None
-    if settings.keeps_samples:
-        samples_file = scratch / f"{uuid.uuid4().hex}.arrow"
-        recording.samples.select("trial", *SAMPLES, "x", "y").write_ipc(
-            samples_file, compression="lz4"
-        )
-    return Session(
-        recording.source,
-        files,
-        recording.label,
-        recording.screen_px,
-        recording.tracker,
-        recording.began,
-        _vocabulary(whole),
-        recording.warnings,
-        trials.with_columns(
-            signal.rates(trials.height), threshold_deg_s=pl.lit(threshold, pl.Float64).round(2)
-        ),
-        find_variables(recording, settings.trial),
-        find_marks(recording, settings.trial),
-        fixations.with_columns(signal.precision(fixations, study.screen)),
-        signal.valid_stretches(),
-        samples_file,
+    found_at = pl.lit(threshold, pl.Float64).round(2)
+    return {
+        "trials": trials.with_columns(signal.rates(trials.height), threshold_deg_s=found_at),
+        "variables": find_variables(recording, settings.trial),
+        "marks": find_marks(recording, settings.trial),
+        "fixations": fixations.with_columns(signal.precision(fixations, study.screen)),
+        "stretches": signal.valid_stretches(),
+    } | (
+        {"samples": recording.samples.select("trial", *SAMPLES, "x", "y")}
+        if settings.keeps_samples
+        else {}
     )
 
 
@@ -193,15 +193,3 @@ def _vocabulary(recording: Recording) -> list[str]:
     openings = recording.messages["text"].str.extract(r"^(\S+)").drop_nulls().alias("opening")
     commonest = openings.value_counts().sort("count", "opening", descending=[True, False])
     return commonest["opening"].head(_VOCABULARY_SIZE).to_list()
-
-
-def stacked(sessions: list[Session], table: str) -> pl.DataFrame:
-    """One table of all sessions, in which `trial` counts through the whole study."""
-    parts: list[pl.DataFrame] = [getattr(session, table) for session in sessions]
-    recording = pl.Series(np.repeat(np.arange(len(parts)), [part.height for part in parts]))
-    firsts = pl.Series(
-        [0, *(session.trials.height for session in sessions)], dtype=pl.UInt32
-    ).cum_sum()
-    return pl.concat(parts, rechunk=True).with_columns(
-        pl.col("trial") + firsts[recording], recording=recording
-    )

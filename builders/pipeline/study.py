@@ -1,7 +1,5 @@
 """A study folder: its settings, and the files that they name."""
 
-import glob
-import re
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,15 +10,16 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from builders.core.errors import InputError, listed
-from builders.core.files import HOUSEKEEPING, natural_order, require_file
+from builders.core.files import matching_files, natural_order, require_file, users_path
 from builders.core.screen import Screen
 from builders.core.text import decode
 from builders.core.user_table import UserTable, read_table
+from builders.core.workers import Workers
+from builders.pipeline.cache import Cache
+from builders.pipeline.freshness import STUDY_FILE
 from builders.pipeline.settings import StudySettings
 from builders.pipeline.withdrawals import FILE as WITHDRAWALS_FILE
 from builders.pipeline.withdrawals import Withdrawals
-
-STUDY_FILE = "study.toml"
 
 S = TypeVar("S", bound=StudySettings, covariant=True)
 
@@ -29,6 +28,11 @@ S = TypeVar("S", bound=StudySettings, covariant=True)
 class Study(Generic[S]):
     file: Path
     settings: S
+    cache: Cache = field(default_factory=Cache)
+    workers: Workers = field(default_factory=Workers)
+    paths_named: set[Path] = field(default_factory=set)
+    patterns_used: set[str] = field(default_factory=set)
+    """With `paths_named`, all that was looked for, so that a later build can tell if it changed."""
     tables_read: set[Path] = field(default_factory=set)
     """So that a manifest can give the hash of every input."""
     withdrawn_files: dict[str, set[Path]] = field(default_factory=dict)
@@ -47,7 +51,8 @@ class Study(Generic[S]):
         return self.settings.screen.geometry
 
     def path(self, relative: str) -> Path:
-        return self.root / Path(relative.replace("\\", "/")).expanduser()
+        self.paths_named.add(path := users_path(self.root, relative))
+        return path
 
     def table(self, name: str | Path, known: Iterable[str]) -> UserTable:
         """One of the user's tables, by its name in the settings or by a path from `files`."""
@@ -57,20 +62,8 @@ class Study(Generic[S]):
         return table
 
     def matches(self, pattern: str) -> list[Path]:
-        """In any letter case, so that P07.ASC is not quietly left out."""
-        if self.path(pattern).is_file():
-            return [self.path(pattern)]
-        caseless = re.sub(
-            r"(\[.*?\]|^[A-Za-z]:)|([A-Za-z])",
-            lambda m: m[1] or f"[{m[2].lower()}{m[2].upper()}]",
-            Path(pattern.replace("\\", "/")).expanduser().as_posix(),
-        )
-        names = glob.glob(caseless, root_dir=self.root, recursive=True)  # noqa: PTH207
-        paths = (self.root / name for name in names)
-        # Office keeps a ~$ file beside any workbook that is open.
-        return [
-            p for p in paths if p.is_file() and p.name not in HOUSEKEEPING and p.name[:2] != "~$"
-        ]
+        self.patterns_used.add(pattern)
+        return matching_files(self.root, pattern)
 
     def files(self, patterns: Iterable[str], setting: str) -> list[Path]:
         found = {pattern: self.matches(pattern) for pattern in patterns}

@@ -1,13 +1,15 @@
 """A dataset's verbs, for Python and the command line alike. Importing this loads nothing heavy."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from builders.core.errors import CheckFailed, InputError, listed
 from builders.core.files import staged_folder, write_atomically
 from builders.core.progress import log
+from builders.core.workers import Workers
+from builders.pipeline.freshness import STUDY_FILE, unchanged_release
 from builders.pipeline.registry import load_dataset_definition
 
 if TYPE_CHECKING:
@@ -25,7 +27,6 @@ class Verbs:
 
     def init(self, study: Location) -> Path:
         """Write a commented study.toml with the paper's settings, and return its path."""
-        from builders.pipeline.study import STUDY_FILE
         from builders.pipeline.template import study_toml
 
         if (file := Path(study) / STUDY_FILE).exists():
@@ -69,17 +70,22 @@ class Verbs:
         """Say what is missing or suspect in the recordings so far. Nothing is written."""
         from builders.pipeline.pilot import check_study
 
-        dataset, loaded = load_dataset_definition(self.name), self._load(study)
-        return check_study(dataset, loaded, dataset.load_stimuli(loaded), jobs)
+        dataset, loaded = load_dataset_definition(self.name), self._load(study, Workers(jobs))
+        return check_study(dataset, loaded, dataset.load_stimuli(loaded))
 
     def build(
-        self, study: Location | None = None, out: Location | None = None, jobs: int | None = None
+        self,
+        study: Location | None = None,
+        out: Location | None = None,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        cache: bool = True,
     ) -> Path:
-        """Build, validate and audit the release, and return its folder."""
-        from builders.pipeline.build import build_release
+        """Build, validate and audit the release, and return its folder.
 
-        if jobs is not None and jobs < 1:
-            raise InputError(f"jobs must be at least 1, not {jobs}.")
+        Recordings are read by `jobs` local processes, or by the Dask cluster at `scheduler`.
+        """
+        workers, target = Workers(jobs, scheduler), Path(out) if out else None
         if study is None and not self._default_study.exists():
             study = self._default_study.with_name(f"{self.name}-example")
             log.info(
@@ -89,8 +95,17 @@ class Verbs:
             )
             if not study.exists():
                 self.example(study)
-        dataset = load_dataset_definition(self.name)
-        return build_release(dataset, self._load(study), Path(out) if out else None, jobs).root
+        place = Path(study or self._default_study)
+        if cache and (
+            release := unchanged_release(
+                self.name, place / STUDY_FILE if place.is_dir() else place, target
+            )
+        ):
+            return release
+        from builders.pipeline.build import build_release
+
+        dataset, loaded = load_dataset_definition(self.name), self._load(study, workers)
+        return build_release(dataset, loaded, target, use_cache=cache).root
 
     def import_(self, folder: Location, out: Location | None = None, **options: Any) -> Path:
         """Make an audited release of the authors' published files, and return its folder."""
@@ -119,8 +134,11 @@ class Verbs:
             further = dataset.top_up(study, stimuli, found.quota)
         write_experiment(study, stimuli.media, dataset.plan(study, stimuli), further)
 
-    def _load(self, study: Location | None) -> "Study[Any]":
+    def _load(self, study: Location | None, workers: Workers | None = None) -> "Study[Any]":
         from builders.pipeline.study import load_study
 
         path = self._default_study if study is None else Path(study)
-        return load_study(path, load_dataset_definition(self.name).settings)
+        return replace(
+            load_study(path, load_dataset_definition(self.name).settings),
+            workers=workers or Workers(),
+        )

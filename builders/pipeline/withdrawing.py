@@ -12,6 +12,7 @@ from builders.core.errors import GazepackError, InputError, suggestion
 from builders.curation.pseudonyms import LOOKUP_FILE
 from builders.curation.roster import roster
 from builders.pipeline.build import build_release
+from builders.pipeline.cache import clear_cache
 from builders.pipeline.history import read_history
 from builders.pipeline.published_copies import PublishedCopies
 from builders.pipeline.registry import load_dataset_definition
@@ -65,7 +66,11 @@ def withdraw(
         record_withdrawal(root, id_, current, version)
     after = load_study(Path(study), dataset.settings)
     with _saying("The withdrawal is recorded, but there is no new release yet."):
-        release = build_release(dataset, after, Path(out) if out else None)
+        try:
+            release = build_release(dataset, after, Path(out) if out else None)
+        except BaseException:
+            clear_cache(root)  # Only a whole build knows which entries are theirs.
+            raise
     with _saying(f"{release.root} is built without them, but the Hub is not purged yet."):
         beyond_recall = published.purge(doomed, release) if doomed else []
     old = [path for path in map(Path, read_history(root)["releases"]) if _holds(path, id_)]

@@ -6,7 +6,8 @@ from typing import Any
 
 from builders.core.files import write_atomically
 from builders.curation.pseudonyms import PseudonymKey
-from builders.pipeline.study import STUDY_FILE, S, Study, load_study
+from builders.pipeline.freshness import STUDY_FILE
+from builders.pipeline.study import S, Study, load_study
 from builders.pipeline.template import study_toml
 
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from builders.core.errors import some
-from builders.core.progress import log, track
+from builders.core.progress import track
 from builders.speech.activity import find_speech
 from builders.speech.align import WORD_TIMES, align_clips
 from builders.speech.alignment import Clip, WordTime
@@ -72,10 +71,7 @@ def listen(clips: Sequence[Heard], settings: ListeningSettings, study_root: Path
     if settings.transcribe and (unknown := [each for each in questions if not each.transcript]):
         _transcribe(unknown, settings, study_root)
     _align(questions, settings, study_root)
-    pairs = list(zip(clips, found, strict=True))
-    if untimed := [clip.id for clip, each in pairs if each and each.transcript and not each.times]:
-        log.warning("These transcripts could not be aligned with their audio: %s.", some(untimed))
-    return _tables(pairs)
+    return _tables(list(zip(clips, found, strict=True)))
 
 
 def _logged(clip: Heard) -> str | None:

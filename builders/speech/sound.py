@@ -43,9 +43,9 @@ class Sound:
         """Resampled, with no shift in time."""
         if rate == self.rate:
             return self
-        from scipy.signal import resample_poly
+        import soxr
 
-        return self.from_floats(resample_poly(self.samples / _FULL_SCALE, rate, self.rate), rate)
+        return self.from_floats(soxr.resample(self.samples / _FULL_SCALE, self.rate, rate), rate)
 
     def wav_bytes(self) -> bytes:
         buffer = io.BytesIO()

@@ -3,16 +3,18 @@
 import math
 import sys
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import chain, count
 
 from pocketsphinx import Decoder, Segment
 
+from builders.core.workers import Workers
 from builders.speech.alignment import Alignment, Clip, WordTime
 from builders.speech.pronunciation import pronounce
 from builders.speech.sound import Sound, read_sound
 from builders.speech.word_edges import FRAME_MS, Stretch, word_times
 
 _RATE = 16_000
+_BATCH = 50
 _FILLER_MARKS = ("<", "[", "(")
 # The defaults suit recognition: they drop the right path, and give a pause to the next word.
 _SEARCH = {"beam": 1e-70, "pbeam": 1e-70, "wbeam": 1e-60, "silprob": 1.0, "wip": 1.0}
@@ -24,12 +26,17 @@ _DOUBTFUL_MISFIT = 26
 
 
 def align(clips: Sequence[Clip]) -> Iterator[Alignment | None]:
-    """One result for each clip, from one decoder, which takes far longer to load than to run."""
+    """One result for each clip, in order."""
+    batches = [clips[at : at + _BATCH] for at in range(0, len(clips), _BATCH)]
+    return chain.from_iterable(Workers().map(_align_batch, batches, is_small=len(batches) < 3))
+
+
+def _align_batch(clips: Sequence[Clip]) -> list[Alignment | None]:
+    """With one decoder, which takes far longer to load than to run."""
     decoder = Decoder(samprate=_RATE, lm=None, bestpath=False, loglevel="FATAL", **_SEARCH)
     for word in sorted({word for clip in clips for word in clip.words}):
         _learn(decoder, word)
-    for clip in clips:
-        yield _align_clip(decoder, clip)
+    return [_align_clip(decoder, clip) for clip in clips]
 
 
 def _learn(decoder: Decoder, word: str) -> None:

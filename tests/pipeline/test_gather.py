@@ -1,10 +1,12 @@
 """Each way in which a study can say who, what and when."""
 
+from dataclasses import replace
+
 import pytest
 
 from builders import InputError
-from builders.curation.pseudonyms import PseudonymKey
 from builders.curation.rules import apply_rules
+from builders.pipeline.cache import open_cache
 from builders.pipeline.gather import gather
 from builders.pipeline.study import load_study
 from builders.pipeline.trial_rules import common_rules
@@ -14,8 +16,9 @@ from tests.studies import edit, setting, trial, write_asc
 
 
 def gathered(root):
-    study = load_study(root, Settings)
-    found = gather(study, load_stimuli(study).table, PseudonymKey.from_seed(0), 1, root)
+    with open_cache(root, "ignore") as cache:
+        study = replace(load_study(root, Settings), cache=cache)
+        found = gather(study, load_stimuli(study).table)
     assert found.problems == []
     return apply_rules(found.trials, common_rules(study.settings)), found.fixations
 

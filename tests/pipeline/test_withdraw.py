@@ -42,6 +42,9 @@ def test_a_person_leaves_and_nobody_else_moves(example_of, tmp_path, dataset):
         in (done.release / "README.md").read_text()
     )
     assert contents(study / "recordings") == users_files
+    cached = b"".join(contents(study / ".cache").values())
+    assert b"sim001" in cached
+    assert label.encode() not in cached and gone.encode() not in cached
     assert [label in path for path in done.still_held["recordings"]] == [True]
     assert done.still_held["old releases"] == [str(old.root)]
 

@@ -40,7 +40,7 @@ def test_times_count_from_the_start_of_the_file(recorded):
     assert heard.words["end_ms"][-1] == pytest.approx(ends[1], abs=100)
 
 
-def test_every_clip_keeps_its_row(recorded, caplog):
+def test_every_clip_keeps_its_row(recorded):
     folder, _ = recorded
     clips = [
         Heard("silent", folder / "quiet.wav", None),
@@ -54,8 +54,6 @@ def test_every_clip_keeps_its_row(recorded, caplog):
     assert heard.utterances["onset_ms"].is_null().to_list() == [True, True, False, False, False]
     assert heard.utterances["transcript_source"].to_list() == [None, "log", None, "log", "log"]
     assert heard.words.is_empty()
-    assert "greek" in caplog.text
-    assert "too-many-words" in caplog.text
 
 
 def test_silence_needs_no_transcriber(recorded):

@@ -1,0 +1,125 @@
+"""One way to spread work: in this process, over local processes, or over a Dask cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from builders.core.errors import InputError
+from builders.core.extras import require_extra
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# More than this are limited by the disk, and each holds a recording in memory.
+_MOST_BY_DEFAULT = 8
+_TRIES = 3
+_CONNECT_SECONDS = 15
+
+Pool = tuple[Executor, int]
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise InputError(f"jobs must be at least 1, not {self.jobs}.")
+
+    def map(self, work: Callable[[T], R], items: Sequence[T], *, is_small: bool) -> Iterator[R]:
+        """Results in order. Work that `is_small` starts no process unless the user asked for some."""
+        if not items or not (self.scheduler or self._processes(len(items), is_small) > 1):
+            yield from map(work, items)
+            return
+        done = 0
+        for _ in range(_TRIES):
+            try:
+                with self._pool(len(items) - done) as (executor, width):
+                    for result in _in_order(executor, width, work, items[done:]):
+                        done += 1
+                        yield result
+                return
+            except BrokenExecutor:  # A worker was killed. What it had not finished is done again.
+                continue
+        raise InputError(
+            "Workers keep being killed, perhaps for want of memory. Try a lower --jobs."
+        )
+
+    def _processes(self, items: int, is_small: bool = False) -> int:
+        from loky import cpu_count  # Unlike os.cpu_count, it knows a container's or a job's share.
+
+        return min(items, self.jobs or (1 if is_small else min(cpu_count(), _MOST_BY_DEFAULT)))
+
+    def _pool(self, items: int) -> AbstractContextManager[Pool]:
+        return (
+            _cluster(self.scheduler, self.jobs)
+            if self.scheduler
+            else _local(self._processes(items))
+        )
+
+
+def _in_order(
+    executor: Executor, width: int, work: Callable[[T], R], items: Sequence[T]
+) -> Iterator[R]:
+    """Only a few are under way at once, so that finished results do not pile up."""
+    waiting: deque[Future[R]] = deque()
+    for item in items:
+        waiting.append(executor.submit(work, item))
+        if len(waiting) > 3 * width:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
+
+
+@contextmanager
+def _local(processes: int) -> Iterator[Pool]:
+    # Unlike multiprocessing, loky does not run the user's script again in each worker.
+    from loky import ProcessPoolExecutor, cpu_count
+
+    share = str(max(1, cpu_count() // processes))
+    limits = {
+        name: os.environ.get(name, share) for name in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS")
+    }
+    executor = ProcessPoolExecutor(
+        processes, env=limits, initializer=_serve, initargs=(os.getpid(),)
+    )
+    try:
+        yield executor, processes
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive one that is killed."""
+    import signal
+    import threading
+    import time
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _cluster(address: str, jobs: int | None) -> Iterator[Pool]:
+    distributed = require_extra("distributed", "dask")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
+    with client:
+        try:
+            # A queue's workers may not have started yet, so expect some more than there are.
+            yield client.get_executor(pure=False), jobs or max(sum(client.nthreads().values()), 16)
+        except distributed.KilledWorker as error:
+            raise BrokenExecutor from error

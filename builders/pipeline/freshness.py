@@ -1,0 +1,128 @@
+"""Knowing, without loading anything heavy, that a build would only write the same release again."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from builders.core.files import matching_files, write_atomically
+from builders.core.progress import log
+from builders.core.stamps import Stamp, code_version, is_settled, stamp
+
+STUDY_FILE = "study.toml"
+CACHE_FOLDER = ".cache/build"
+_LAST_BUILD = f"{CACHE_FOLDER}/last-build.note"
+
+
+def write_note(path: Path, value: object) -> None:
+    """JSON behind its own hash, so that damage shows."""
+    data = json.dumps(value).encode()
+    write_atomically(path, hashlib.sha256(data).hexdigest().encode() + b"\n" + data)
+
+
+def read_note(path: Path) -> Any:
+    """None if it is absent or damaged."""
+    with suppress(OSError):
+        digest, _, data = path.read_bytes().partition(b"\n")
+        if digest == hashlib.sha256(data).hexdigest().encode():
+            return json.loads(data)
+    return None
+
+
+def unchanged_release(dataset: str, study_file: Path, out: Path | None) -> Path | None:
+    """The last build's release, if no input, no code and nothing in it has changed since."""
+    note = read_note(study_file.parent / _LAST_BUILD)
+    if not note or note["call"] != _call(dataset, study_file, out):
+        return None
+    release = Path(note["release"])
+    if note["stamps"] != _digest(
+        _stamps(study_file.parent, release, note["paths"], note["patterns"])
+    ):
+        return None
+    for level, message in note["messages"]:
+        log.log(level, "%s", message)
+    log.info("Nothing has changed since the last build.")
+    return release
+
+
+def note_fresh(
+    dataset: str,
+    study_file: Path,
+    out: Path | None,
+    release: Path,
+    *,
+    paths: Iterable[Path],
+    patterns: Iterable[str],
+    began_ns: int,
+    messages: list[tuple[int, str]],
+) -> None:
+    """`paths` and `patterns` are all that the build read or looked for."""
+    root, named, patterns = (
+        study_file.parent,
+        sorted({str(p.absolute()) for p in paths}),
+        sorted(patterns),
+    )
+    stamps = _stamps(root, release, named, patterns)
+    inputs = [
+        *named,
+        *(str(p.absolute()) for pattern in patterns for p in matching_files(root, pattern)),
+    ]
+    # An input that changed while the build ran may have been read before it did.
+    if all(is_settled(stamps.get(name), began_ns) for name in inputs):
+        note = {
+            "call": _call(dataset, study_file, out),
+            "release": str(release),
+            "messages": messages,
+        }
+        write_note(
+            root / _LAST_BUILD,
+            note | {"paths": named, "patterns": patterns, "stamps": _digest(stamps)},
+        )
+
+
+def forget_last_build(root: Path) -> None:
+    (root / _LAST_BUILD).unlink(missing_ok=True)
+
+
+@contextmanager
+def recorded_messages() -> Iterator[list[tuple[int, str]]]:
+    """A build that is skipped must still give its warnings."""
+    messages: list[tuple[int, str]] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        messages.append((record.levelno, record.getMessage()))
+        return True
+
+    log.addFilter(keep)
+    try:
+        yield messages
+    finally:
+        log.removeFilter(keep)
+
+
+def _call(dataset: str, study_file: Path, out: Path | None) -> list[str]:
+    return [code_version(), dataset, str(study_file.absolute()), str(out), str(Path.cwd())]
+
+
+def _stamps(
+    root: Path, release: Path, paths: list[str], patterns: list[str]
+) -> dict[str, Stamp | None]:
+    """Of the whole study and the release, and of whatever else was named, wherever it lies."""
+    names = {
+        *paths,
+        *(str(p.absolute()) for pattern in patterns for p in matching_files(root, pattern)),
+    }
+    for top in (root, release):
+        for folder, below, files in os.walk(top.absolute()):
+            if top is root:
+                below[:], files = ([n for n in found if n[0] != "."] for found in (below, files))
+            names.update(f"{folder}{os.sep}{name}" for name in files)
+    return {name: stamp(name) for name in sorted(names)}
+
+
+def _digest(stamps: dict[str, Stamp | None]) -> str:
+    return hashlib.sha256(json.dumps(stamps).encode()).hexdigest()
