@@ -1,6 +1,7 @@
 """gazepack: validated gaze-and-language datasets from stimuli and eye-tracker files."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from builders.pipeline.registry import DATASETS
@@ -10,13 +11,18 @@ if TYPE_CHECKING:
     from builders.core.screen import Screen
     from builders.gaze.detection.detect import detect_fixations
     from builders.pipeline.auditing import audit
+    from builders.pipeline.exporting import export
     from builders.pipeline.inspection import convert, inspect
     from builders.pipeline.publishing import publish
     from builders.pipeline.reporting import draw, report, restore_pictures
     from builders.pipeline.withdrawing import withdraw
     from builders.recordings.read import read_recordings
     from builders.recordings.recording import Recording
+    from builders.release.diff import diff
     from builders.speech.align import align_words
+
+# Otherwise onnxruntime, which runs the voice, reports its use to its makers. It reads this on loading.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "CheckFailed",
@@ -28,6 +34,8 @@ __all__ = [
     "audit",
     "convert",
     "detect_fixations",
+    "diff",
+    "export",
     "draw",
     "inspect",
     "publish",
@@ -53,6 +61,8 @@ _HOMES = {
     "draw": "pipeline.reporting",
     "report": "pipeline.reporting",
     "restore_pictures": "pipeline.reporting",
+    "diff": "release.diff",
+    "export": "pipeline.exporting",
     "inspect": "pipeline.inspection",
     "read_recordings": "recordings.read",
 }

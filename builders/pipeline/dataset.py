@@ -1,7 +1,8 @@
 """What a dataset's folder gives the shared stages."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import polars as pl
@@ -13,6 +14,7 @@ from builders.pipeline.media import Media
 from builders.pipeline.settings import StudySettings
 from builders.pipeline.study import Study
 from builders.release.checks import Check
+from builders.release.folder import Release
 from builders.release.schema import Table
 from builders.release.story import Story
 from builders.release.write import Contents
@@ -55,3 +57,5 @@ class Dataset(Generic[S]):
     """Further lists for the stimuli that are `short`, where not everyone sees them all."""
     importer: Importer | None = None
     """Reads the authors' published files, if there are any."""
+    exports: Mapping[str, Callable[[Release, Path], None]] = field(default_factory=dict)
+    """Formats of its own, by name. Each fills an empty folder."""

@@ -4,6 +4,8 @@ from builders.pipeline.dataset import Dataset
 from builders.refcoco_gaze import lists, settings, stimuli, tables
 from builders.refcoco_gaze.assemble import assemble, verdict
 from builders.refcoco_gaze.checks import CHECKS
+from builders.refcoco_gaze.export_art import write_art
+from builders.refcoco_gaze.export_json import write_authors_layout
 from builders.refcoco_gaze.published import IMPORTER
 from builders.refcoco_gaze.report import VIEW
 from builders.refcoco_gaze.story import STORY
@@ -25,5 +27,6 @@ DATASET = Dataset(
     assemble=assemble,
     write_example=write_example,
     importer=IMPORTER,
+    exports={"refcoco-gaze": write_authors_layout, "art": write_art},
     top_up=lists.top_up,
 )

@@ -1,0 +1,33 @@
+"""`export`: a release in another format. Its own dataset may add to the formats that serve all."""
+
+import os
+from pathlib import Path
+
+from builders.core.errors import InputError, suggestion
+from builders.core.files import staged_folder
+from builders.core.progress import log
+from builders.pipeline.registry import load_dataset_definition
+from builders.release.export_bids import write_bids
+from builders.release.export_csv import write_csv
+from builders.release.intact import open_intact
+
+
+def export(release: str | os.PathLike[str], format: str, out: str | os.PathLike[str]) -> Path:
+    """Write a release as `csv`, `bids` or a format of its dataset, into a new or empty folder."""
+    opened, target = open_intact(Path(release)), Path(out)
+    dataset = load_dataset_definition(opened.manifest["dataset"])
+    writers = {"csv": write_csv, "bids": write_bids, **dataset.exports}
+    if not (write := writers.get(format.lower())):
+        raise InputError(
+            f"{opened.root} is a release of {dataset.name}, which has no format '{format}'. "
+            f"Choose from {', '.join(writers)}.{suggestion(format, writers)}"
+        )
+    if target.resolve().is_relative_to(opened.root.resolve()):
+        raise InputError(f"{target} is inside the release, which would then fail its audit.")
+    with staged_folder(target) as staging:
+        if target.exists() and (target.is_file() or any(target.iterdir())):
+            raise InputError(f"{target} exists and is not empty. Name a new folder.")
+        write(opened, staging)
+    if barred := opened.manifest.get("publishing_barred"):
+        log.warning("The release may not be published, and nor may this export. %s", barred)
+    return target
