@@ -69,6 +69,7 @@ VIEW = View(
         "elsewhere": "#b3b3b3",
     },
     boxes=_areas,
+    red_mark="the foil word, or the one it replaces",
     sweeps=_sweeps,
     draw=_draw,
     drawn_columns=("area", "rating", "caption"),

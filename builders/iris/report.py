@@ -37,7 +37,7 @@ def _sweeps(release: Release) -> Iterator[Sweep]:
     def by_all_rules(changed: Settings) -> pl.DataFrame:
         return judge(apply_rules(unfiltered, opening_rules(changed)), fixations, changed)[0]
 
-    label, windows = "Window around speech onset, in ms", (50, 250, 500, 2000)
+    label, windows = "Window around speech onset (ms)", (50, 250, 500, 2000)
     yield sweep(settings, by_all_rules, "filters.window_ms", label, windows)
     # The audio of a trial that quality excluded was never examined, so its fate is unknown.
     yield from quality_sweeps(settings, by_trial_rules, trials, can_loosen=False)
@@ -49,6 +49,7 @@ VIEW = View(
     moments={"speech_onset_ms": "speech", "speech_end_ms": "silence", "response_ms": "click"},
     tone=pl.when("selected").then(0).when("in_window").then(1).otherwise(2),
     legend={"passed both filters": "#2ec49a", "in the time window": "#f0e442", "other": "#ffffff"},
+    red_mark="the click",
     sweeps=_sweeps,
     draw=draw_question,
     drawn_columns=("selected", "in_window", "click_x", "click_y", "condition", "question"),

@@ -8,12 +8,14 @@ import polars as pl
 from builders.curation.rules import KEPT
 from builders.pipeline.rejudging import S
 from builders.pipeline.trial_quality import _LIMITS
+from builders.reporting.trials import MEASURES
 from builders.reporting.view import Sweep
 
 Judge = Callable[[S], pl.DataFrame]
 """Gives the trials as these settings would mark them."""
 
 _STEPS = 10
+_LABELS = MEASURES | {"participant_data_loss": "A participant's mean data loss (share)"}
 
 
 def sweep(settings: S, judge: Judge[S], setting: str, label: str, values: Sequence[float]) -> Sweep:
@@ -34,10 +36,10 @@ def quality_sweeps(
     settings: S, judge: Judge[S], trials: pl.DataFrame, *, can_loosen: bool = True
 ) -> Iterator[Sweep]:
     """One for each limit on something that was measured, whether or not the limit is set."""
-    for setting, _, column, what in _LIMITS:
+    for setting, _, column, _ in _LIMITS:
         measured, current = trials[column].drop_nulls().to_numpy(), getattr(settings.rules, setting)
         if not measured.size:
             continue
         top = measured.max() if can_loosen or current is None else current
         steps = np.linspace(min(measured.min(), top), top, _STEPS)
-        yield sweep(settings, judge, f"rules.{setting}", what.rstrip(","), steps.tolist())
+        yield sweep(settings, judge, f"rules.{setting}", _LABELS[column], steps.tolist())

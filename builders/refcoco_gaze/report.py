@@ -32,20 +32,20 @@ def _targets(release: Release) -> pl.DataFrame:
 def _sweeps(release: Release) -> Iterator[Sweep]:
     settings = released_settings(release, Settings)
     trials, fixations = _timed_trials(release), unjudged_fixations(release)
-    with_hits = judge(trials, fixations, settings)[0].drop(MARKS)
+    # Finding repeats is the slow rule, and it comes before every threshold, so it is done once.
+    repeat, judged = "repeated_stimulus", judge(trials, fixations, settings)[0]
+    firsts = judged.filter(pl.col("reason").ne_missing(repeat)).drop(MARKS)
 
     def by_trial_rules(changed: Settings) -> pl.DataFrame:
-        return apply_rules(with_hits, trial_rules(changed))
+        return apply_rules(firsts, [rule for rule in trial_rules(changed) if rule.reason != repeat])
 
     def by_all_rules(changed: Settings) -> pl.DataFrame:
         return judge(trials, fixations, changed)[0]
 
     limits = [settings.rules.time_limit_ms * s for s in (0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.2, 1.5)]
-    yield sweep(settings, by_trial_rules, "rules.time_limit_ms", "Time to respond, in ms", limits)
+    yield sweep(settings, by_trial_rules, "rules.time_limit_ms", "Time to respond (ms)", limits)
     shortest = (0, 100, 150, 200)
-    yield sweep(
-        settings, by_all_rules, "rules.min_fixation_ms", "Shortest fixation, in ms", shortest
-    )
+    yield sweep(settings, by_all_rules, "rules.min_fixation_ms", "Shortest fixation (ms)", shortest)
     yield from quality_sweeps(settings, by_trial_rules, trials)
 
 
@@ -57,6 +57,7 @@ VIEW = View(
     legend={"before speech": "#ffffff", "after speech": "#b3b3b3"},
     word_colours=_WORD_COLOURS,
     boxes=_targets,
+    red_mark="the target",
     sweeps=_sweeps,
     draw=draw_scanpath,
     drawn_columns=("words", "pack", *BOX),

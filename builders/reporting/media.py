@@ -53,9 +53,7 @@ def embed(
     heard = {s: _small_sound(wav) for s, wav in track(sorted(sounds.items()), "Compressing audio")}
     over = "were left out to keep this page small; the worst trials have theirs (see --media)"
     gaps = {
-        "Pictures of {} stimuli are not in the release or a folder given with --images": len(
-            stimuli
-        )
+        "Pictures of {} stimuli are not in the release (see --images)": len(stimuli)
         - len(with_picture),
         "Pictures of {} stimuli differ from those shown, and were left out": made.count(None),
         "Pictures of {} stimuli " + over: len(with_picture) - len(chosen),

@@ -83,6 +83,7 @@ def _data(release: Release, view: View, trials: pl.DataFrame, media: Embedded) -
         "measures": list(MEASURES.items()),
         "moments": list(view.moments.items()),
         "legend": list(view.legend.items()),
+        "redMark": view.red_mark,
         "wordColours": view.word_colours,
     }
 

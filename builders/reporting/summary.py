@@ -33,7 +33,7 @@ def exclusion_rates(trials: pl.DataFrame, column: str) -> list[dict[str, Any]]:
         trials.filter(pl.col("reason").ne_missing("practice"))
         .group_by(value=column)
         .agg(trials=pl.len(), excluded=(~KEPT).sum())
-        .sort(-(pl.col("excluded") / pl.col("trials")), "value", nulls_last=True)
+        .sort(pl.col("value").is_null(), -(pl.col("excluded") / pl.col("trials")), "value")
         .to_dicts()
     )
 

@@ -8,7 +8,7 @@ from builders.release.folder import Release
 from builders.reporting.view import View
 
 MEASURES = {
-    "data_loss": "Data loss (share of the trial)",
+    "data_loss": "Data loss (share)",
     "precision_rms_deg": "Precision, RMS (°)",
     "validation_mean_deg": "Validation error (°)",
     "any_drift_deg": "Drift (°)",

@@ -37,6 +37,8 @@ class View:
     """Each fixation's position in `legend`, or with `word_colours`, its pack."""
     legend: Mapping[str, str]
     """Colours by meaning. With `word_colours`, those before and after speech."""
+    red_mark: str
+    """What the red box or cross shows."""
     sweeps: Callable[[Release], Iterable[Sweep]]
     draw: Callable[["Axes", dict[str, Any]], None]
     """Draws a row of the default config."""

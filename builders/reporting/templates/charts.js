@@ -1,4 +1,4 @@
-const PLOT = { left: 46, right: 336, top: 8, bottom: 126 };
+const PLOT = { left: 46, right: 336, top: 14, bottom: 126 };
 
 const panel = (title, ...children) => html("div", {}, html("h3", {}, title), ...children);
 const fill = (section, panels) => byId(section).querySelector(".grid").append(...panels);
@@ -52,8 +52,9 @@ function sweep({ setting, label, current, values, kept }) {
       svg("title", {}, `${short(value)}: ${count(kept[at])} kept`))),
   ];
   const [least, most] = [Math.min(...kept), Math.max(...kept)];
+  const range = least === most ? `${count(most)} throughout` : `${count(least)} to ${count(most)}`;
   const now = current === null ? "is not set" : `is ${count(current)} (red)`;
-  return panel(label, note(`${setting} ${now}. Keeps ${count(least)} to ${count(most)}.`),
+  return panel(label, note(`${setting} ${now}. Keeps ${range}.`),
     plot([values[0], values.at(-1)], most, marks));
 }
 
@@ -80,6 +81,6 @@ function drawCharts() {
   const { sweeps, why_none } = data.thresholds;
   const none = why_none ?? "Nothing that a threshold could limit was measured.";
   if (sweeps.length) fill("thresholds", sweeps.map(sweep));
-  else byId("thresholds").append(note(none));
+  else byId("thresholds").append(note(`No threshold can be varied. ${none}`));
   fill("quality", data.histograms.map(histogram));
 }

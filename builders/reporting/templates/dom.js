@@ -2,7 +2,8 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 
 const count = (value) => value.toLocaleString("en");
-const short = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
+const short = (value) =>
+  value >= 100 ? count(Math.round(value)) : value.toLocaleString("en", { maximumSignificantDigits: 3 });
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const named = (column) => column.replace(/_id$/, "").replaceAll("_", " ");
 

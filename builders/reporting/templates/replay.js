@@ -67,9 +67,11 @@ function paint() {
   }
   paintGaze(pen, unit, player.looks.filter((look) => look.start <= time));
   if (Number.isFinite(replay.click_x) && Number.isFinite(replay.click_y) && time >= replay.response_ms) {
-    pen.fillStyle = TARGET;
-    pen.fillRect(replay.click_x - 12 * unit, replay.click_y - 2 * unit, 24 * unit, 4 * unit);
-    pen.fillRect(replay.click_x - 2 * unit, replay.click_y - 12 * unit, 4 * unit, 24 * unit);
+    const [x, y, arm] = [replay.click_x, replay.click_y, 13 * unit];
+    const cross = new Path2D(`M${x - arm},${y}h${2 * arm}M${x},${y - arm}v${2 * arm}`);
+    for (const [strokeStyle, width] of [["white", 6], [TARGET, 3]]) {
+      Object.assign(pen, { strokeStyle, lineWidth: width * unit }).stroke(cross);
+    }
   }
 }
 
