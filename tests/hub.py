@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import os
 import re
 import threading
 from contextlib import contextmanager
@@ -12,9 +11,6 @@ from urllib.parse import unquote, urlsplit
 
 import huggingface_hub.constants
 import pytest
-
-# Once an earlier test has spoken, onnxruntime reports home from a thread of its own.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 NAME = "lab/gaze"
 TOKEN = "hf_madeUpForTheLoopbackHub0123456789"

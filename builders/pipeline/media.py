@@ -21,7 +21,8 @@ from builders.stimuli.own import picture_facts
 from builders.stimuli.pictures import PLACEMENT, Placement, jpeg_bytes, on_screen, open_picture
 
 MISSING_PICTURES = "missing_pictures.csv"
-_SHARD_ROWS = 500
+_SHARD_ROWS = 200
+_NEEDED = "^(stimulus_id|.*_path|shown_.*)$"
 
 Row = dict[str, Any]
 
@@ -124,7 +125,9 @@ def _shards(
     stimuli: pl.DataFrame, column: str, read: Callable[[Row], bytes]
 ) -> Iterator[pl.DataFrame]:
     for rows in stimuli.sort("stimulus_id").iter_slices(_SHARD_ROWS):
-        yield with_media(rows, column, [read(row) for row in rows.iter_rows(named=True)])
+        yield with_media(
+            rows, column, [read(row) for row in rows.select(_NEEDED).iter_rows(named=True)]
+        )
 
 
 def with_media(rows: pl.DataFrame, column: str, files: list[bytes]) -> pl.DataFrame:

@@ -59,7 +59,10 @@ def _encode(table: Table, rows: pl.DataFrame) -> bytes:
         rows.to_arrow().cast(schema).combine_chunks(),
         sink,
         row_group_size=100 if has_media else 250_000,
-        compression="snappy" if has_media else "zstd",
+        # Pictures and sound do not compress, and gain nothing from a dictionary or statistics.
+        compression="none" if has_media else "zstd",
+        use_dictionary=not has_media,
+        write_statistics=not has_media,
         write_page_index=True,
     )
     return bytes(sink.getvalue())

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -35,7 +36,7 @@ class Contents:
     tables: Mapping[Table, Rows]
     """The default config first. A bulky table comes as shards."""
     draw: Callable[[Release], Sequence[Figure]]
-    """Makes the card's figures from the written tables."""
+    """Makes the card's figures from the written tables, bulky ones aside."""
 
 
 def write_release(
@@ -62,12 +63,25 @@ def write_release(
             (folder / name).write_bytes(data)
             files[name] = hashlib.sha256(data).hexdigest()
 
-        for table, rows in track(contents.tables.items(), "Writing tables"):
-            add(f"schemas/{table.name}.json", json_bytes(table.to_descriptor()))
-            for name, data in data_files(table, [rows] if isinstance(rows, pl.DataFrame) else rows):
-                add(name, data)
+        def add_tables(tables: Iterable[tuple[Table, Rows]]) -> None:
+            for table, rows in tables:
+                add(f"schemas/{table.name}.json", json_bytes(table.to_descriptor()))
+                for name, data in data_files(
+                    table, [rows] if isinstance(rows, pl.DataFrame) else rows
+                ):
+                    add(name, data)
+
         draft = Release(folder, manifest)
-        figures = contents.draw(draft)
+        add_tables(entry for entry in contents.tables.items() if not entry[0].bulky)
+        # Figures need only the small tables, so they are drawn while the bulky ones are written.
+        with ThreadPoolExecutor(1) as aside:
+            drawing = aside.submit(
+                contents.draw, Release(folder, manifest | {"files": dict(files)})
+            )
+            add_tables(
+                track([entry for entry in contents.tables.items() if entry[0].bulky], "Writing")
+            )
+            figures = drawing.result()
         for figure in figures:
             add(figure.path, figure.png)
         add(CROISSANT, json_bytes(describe(draft, story)))
