@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from builders.foil_disagreement.commands import import_
+from builders.foil_disagreement.commands import evaluate, import_
 from builders.pipeline.verbs import Verbs
 
 if TYPE_CHECKING:
     from builders.foil_disagreement.sequences import load_sequences
 
-__all__ = ["build", "check", "example", "import_", "init", "load_sequences", "prepare"]
+__all__ = ["build", "check", "evaluate", "example", "import_", "init", "load_sequences", "prepare"]
 
 _verbs = Verbs("foil_disagreement")
 init, example, prepare, build = _verbs.init, _verbs.example, _verbs.prepare, _verbs.build

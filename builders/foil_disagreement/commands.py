@@ -1,12 +1,15 @@
 """The verbs whose options are FOIL-disagreement's own, for Python and the command line alike."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from builders.pipeline.arguments import Out, Published
+from builders.pipeline.arguments import Out, Published, ReleaseFolder, ResultsFolder
 from builders.pipeline.verbs import Verbs
+
+if TYPE_CHECKING:
+    from builders.release.evaluation import Evaluation
 
 
 def import_(
@@ -20,4 +23,27 @@ def import_(
     return Verbs("foil_disagreement").import_(folder, out, true_means=true_means)
 
 
-COMMANDS = (import_,)
+def evaluate(
+    release: ReleaseFolder,
+    out: ResultsFolder = None,
+    quick: Annotated[
+        bool,
+        typer.Option("--quick", help="A small search: a minute, where the paper's takes hours."),
+    ] = False,
+    shuffle: Annotated[
+        bool, typer.Option("--shuffle", help="A control: shuffle each person's ratings first.")
+    ] = False,
+    seed: Annotated[int, typer.Option(help="For the models, shuffle and intervals.")] = 0,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Models to fit at once.")] = None,
+) -> "Evaluation":
+    """Predict disagreement from gaze features, across users and within each."""
+    from builders.core.extras import require_extra
+
+    for module in ("sklearn", "xgboost"):
+        require_extra(module, "evaluate")
+    from builders.foil_disagreement.evaluation.run import run
+
+    return run(Path(release), out, quick=quick, shuffle=shuffle, seed=seed, jobs=jobs)
+
+
+COMMANDS = (import_, evaluate)

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from builders.core.errors import InputError
 from builders.core.screen import Floats
+from builders.foil_disagreement.evaluation.labels import disagreements
 from builders.foil_disagreement.samples import while_viewing
 from builders.pipeline.verbs import Location
-from builders.release.folder import Release
+from builders.release.folder import UNASSIGNED, Release
 
 CHANNELS = ("left_x", "left_y", "right_x", "right_y", "left_pupil", "right_pupil")
 _LINE, _SAMPLE = 128, 255
@@ -57,6 +58,7 @@ def load_sequences(
             "[release] samples = true."
         )
     trials = opened["judgements"].sort("trial_id")
+    disagrees = disagreements(trials, opened)
     screen = [opened.settings["screen"][side] for side in ("width_px", "height_px")]
     whole = [np.empty((0, len(CHANNELS)), np.float32)] * trials.height
     pictures = np.zeros((trials.height, *picture_size[::-1]), np.uint8)
@@ -69,9 +71,9 @@ def load_sequences(
     each = trials[index]
     return Sequences(
         [values[start::copies] for values in whole for start in range(copies)],
-        (each["rating"] == "disagree").to_numpy(),
+        disagrees[index],
         each["fold"].to_numpy(),
-        split=each["split"].to_numpy().astype(str),
+        split=each["split"].fill_null(UNASSIGNED).to_numpy().astype(str),
         participant_id=each["participant_id"].to_numpy().astype(str),
         trial_id=each["trial_id"].to_numpy().astype(str),
         picture_index=index,

@@ -1,0 +1,1 @@
+"""The paper's feature-based classifiers, across users and within each."""

@@ -1,0 +1,28 @@
+"""What models are to predict."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from builders.core.errors import InputError
+from builders.release.folder import Release
+
+Labels = NDArray[np.bool_]
+
+
+def disagreements(trials: pl.DataFrame, release: Release) -> Labels:
+    if trials["rating"].has_nulls():
+        raise InputError(
+            f"{release.root} has no ratings, since the published files do not say what True means. "
+            "Import them again with --true-means agree or --true-means disagree."
+        )
+    return (trials["rating"] == "disagree").to_numpy()
+
+
+def shuffled(trials: pl.DataFrame, labels: Labels, seed: int) -> Labels:
+    """Within each person's part of a split, so that only the link with gaze is lost."""
+    rng, labels = np.random.default_rng(seed), labels.copy()
+    parts = trials.with_row_index("row").group_by("participant_id", "split", maintain_order=True)
+    for rows in parts.agg("row")["row"].to_list():
+        labels[rows] = rng.permutation(labels[rows])
+    return labels

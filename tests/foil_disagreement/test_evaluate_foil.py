@@ -1,0 +1,156 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import metrics
+from sklearn.model_selection import ParameterGrid
+
+from builders import InputError, foil_disagreement
+from builders.foil_disagreement.evaluation import holdouts, labels, models, scores
+from builders.release.folder import Release
+from tests.studies import contents, copy_of
+
+CLASSIFIERS = ("LR", "RF", "XGBoost")
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """Synthetic: those who disagree linger on the foil word. Three of the four people are kept."""
+    root = tmp_path_factory.mktemp("planted")
+    study = foil_disagreement.example(root / "study", participants=4, trials=80)
+    return foil_disagreement.build(study, root / "release")
+
+
+def with_features(release, to, *columns):
+    for path in (copy_of(release, to) / "data/features").iterdir():
+        pl.read_parquet(path).with_columns(*columns).write_parquet(path)
+    return to
+
+
+def balanced(rows):
+    return {row["Model"]: row["Balanced accuracy"].value for row in rows}
+
+
+def test_the_planted_effect_is_found_and_is_lost_with_shuffled_ratings(release):
+    before = contents(release)
+    real = foil_disagreement.evaluate(str(release), quick=True, jobs=1)
+    control = foil_disagreement.evaluate(release, quick=True, shuffle=True, jobs=1)
+    # Over 230 trials, guessing has a standard error of 0.033.
+    for model in CLASSIFIERS:
+        assert balanced(real["across_users"])[model] > 0.6
+        assert balanced(control["across_users"])[model] == pytest.approx(0.5, abs=0.1)
+    assert balanced(real["across_users"])["Majority"] == 0.5
+    assert len(real["within_users"]) == 4
+    assert len(real["people"]) == 3
+    assert (real.folder.name, control.folder.name) == ("quick", "quick-shuffled")
+    assert set(contents(real.folder)) == {"results.json", "results.md", "accuracy.png"}
+    notes = json.loads((control.folder / "results.json").read_text())["notes"]
+    assert "synthetic" in notes[0] and "shuffled" in notes[1]
+    assert contents(release) == before
+
+
+def test_nothing_but_gaze_gives_the_rating_away_and_no_split_means_one_table(release, tmp_path):
+    gaze = pl.col("^(screen|picture|caption)_.*$", "transitions").exclude("^.*_to_.*$")
+    answer = pl.col("rating") == "disagree"
+    blind = with_features(
+        release,
+        tmp_path / "blind",
+        gaze * 0,
+        answer.alias("is_foil"),
+        answer.cast(pl.Int64).alias("foil_word_visits"),
+        pl.lit(None, pl.String).alias("split"),
+    )
+    found = foil_disagreement.evaluate(blind, quick=True, jobs=1)
+    assert set(balanced(found["across_users"]).values()) == {0.5}
+    assert [table.name for table in found.tables] == ["across_users", "people", "robustness"]
+    assert any("no train and test splits" in note for note in found.notes)
+
+
+def test_tuning_and_testing_never_share_a_person_with_training():
+    people = np.repeat(np.arange(12), 10)
+    trials = pl.DataFrame({"participant_id": people.astype(str), "fold": people % 4})
+    found = holdouts.across_users(trials, np.arange(120) % 2 == 0, 5)
+    assert sorted(np.concatenate([h.test for h in found])) == list(range(120))
+    for holdout in found:
+        trained = people[holdout.train]
+        assert not set(trained) & set(people[holdout.test])
+        assert len(holdout.inner) == 5
+        assert not any(set(trained[a]) & set(trained[b]) for a, b in holdout.inner)
+
+
+def test_within_a_user_the_split_is_followed_and_one_rating_is_not_enough():
+    split = ["train"] * 6 + ["validation", "test"]
+    trials = pl.DataFrame({"participant_id": ["a"] * 8 + ["b"] * 8, "split": split * 2})
+    ratings = np.array([True] * 8 + [True, False] * 4)
+    (only,) = holdouts.within_users(trials, ratings, 5, 0)
+    assert (list(only.train), list(only.test), len(only.inner)) == (list(range(8, 14)), [15], 3)
+    mixed = labels.shuffled(trials, ratings, 0)
+    assert mixed[:8].all() and mixed[8:14].sum() == 3 and list(mixed[14:]) == [True, False]
+
+
+def test_the_papers_search_finds_one_feature_whatever_else_is_in_the_test_set():
+    rng = np.random.default_rng(0)
+    features, truth = rng.normal(size=(80, 4)), np.arange(80) % 2 == 0
+    features[:, 2] += 8 * truth
+    features[::7, 0], features[:, 1] = np.nan, np.nan
+    unseen = np.vstack([features[60:], np.full(4, 1e6)])
+    halves = [(np.arange(30), np.arange(30, 60))]
+    task = models.Task("LR", features[:60], truth[:60], halves, unseen, models.PAPER, 0)
+    assert list(models.predict(task)[:-1]) == list(truth[60:])
+    assert not models.predict(replace(task, model="Majority", labels=np.arange(60) < 20)).any()
+    assert [len(ParameterGrid(grid)) for grid in models.PAPER.grids.values()] == [8, 24, 24]
+
+
+def test_measures_equal_scikit_learns():
+    truth, said = np.random.default_rng(1).random((2, 50)) < [[0.3], [0.6]]
+    rows = pl.DataFrame({"disagrees": truth, "predicted": said}).with_columns(
+        model=pl.lit("LR"), participant_id=pl.lit("a"), gaze_robustness=1.0
+    )
+    found = scores.score_people(rows).row(0, named=True)
+    for name in ("F1", "Accuracy", "Precision", "Recall", "Balanced accuracy"):
+        expected = getattr(metrics, f"{name.lower().replace(' ', '_')}_score")(truth, said)
+        assert found[name] == pytest.approx(expected)
+    assert np.isnan(scores.score_people(rows.with_columns(predicted=False))["Precision"][0])
+
+
+def test_correlation_with_robustness_leaves_out_people_with_no_score():
+    people = pl.DataFrame(
+        {
+            "model": "RF",
+            "gaze_robustness": [0.91, 0.92, 0.93, 0.94, 0.5],
+            "Balanced accuracy": [0.5, 0.7, 0.6, 0.8, np.nan],
+        }
+    )
+    lr, rf, _ = (row["Across users"] for row in scores.against_robustness({"across": people}).rows)
+    assert lr.value is None
+    assert (rf.value, rf.low) == pytest.approx((0.8, np.tanh(np.arctanh(0.8) - 1.96)), abs=1e-3)
+
+
+def test_an_import_with_no_meaning_for_true_is_refused_with_the_mend(tmp_path):
+    (tmp_path / "source").mkdir()
+    (tmp_path / "source/A01_77_False_True.csv").write_text(
+        "timestamp,x,y,l_x,l_y,r_x,r_y,pupil_l,pupil_r,event_type,fixation_x,fixation_y,"
+        "event_duration,fixation_id,merged,event_id,aoi_type,aoi,aoi_id\n"
+        + "".join(
+            f"{ms},1280,720,0.5,0.5,0.5,0.5,3,3,Fixation,1280,720,4,1,True,1,image,,3\n"
+            for ms in (0, 4)
+        )
+    )
+    unrated = foil_disagreement.import_(tmp_path / "source", tmp_path / "unrated")
+    for use in (foil_disagreement.evaluate, foil_disagreement.load_sequences):
+        with pytest.raises(InputError, match="--true-means"):
+            use(unrated)
+    rated = foil_disagreement.import_(tmp_path / "source", tmp_path / "rated", "agree")
+    loaded = foil_disagreement.load_sequences(rated, copies=1)
+    assert (list(loaded.disagrees), list(loaded.split)) == ([True], ["unassigned"])
+    with pytest.raises(InputError, match="too few trials"):
+        foil_disagreement.evaluate(rated)
+
+
+def test_another_dataset_and_a_folder_in_the_release_are_refused(release, example):
+    with pytest.raises(InputError, match="not of FOIL-disagreement"):
+        foil_disagreement.evaluate(example[1])
+    with pytest.raises(InputError, match="within a release"):
+        foil_disagreement.evaluate(release, Release(release).root / "results")
