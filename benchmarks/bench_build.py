@@ -1,37 +1,45 @@
-"""A whole build from frozen stimuli, as a command, beside the time that MNE takes only to read.
+"""A build of the paper's size, beside the time that the peers take only to read its recordings."""
 
-PARTICIPANTS in the environment sets the size; the paper had 220.
-"""
-
-import os
-import subprocess
-import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.timing import Comparison, best_seconds
-from builders.refcoco_gaze import example
+from benchmarks.studies import change_a_rule, paper_sized_study
+from benchmarks.timing import Comparison, best_seconds, python_cost
 
-_FILES_TIMED = 3
+_FILES_TIMED = 4
 
 
 def run(scratch: Path) -> Iterator[Comparison]:
-    from mne.io import read_raw_eyelink
+    study = paper_sized_study(scratch)
+    peer, peer_seconds = _faster_peer(sorted(study.glob("recordings/*.asc")))
+    build = ("-m", "builders.refcoco_gaze", "build", study, "--out", scratch / "release")
+    cold = python_cost(*build)
+    yield Comparison(
+        "Cold build, 220 x 100 trials", cold.seconds, f"{peer}, only reading", peer_seconds
+    )
+    yield Comparison("Its peak memory, all processes", cold.peak_gb, "the limit", 2, "GB")
+    yield Comparison(
+        "Build with nothing changed", python_cost(*build).seconds, "the cold build", cold.seconds
+    )
+    change_a_rule(study)
+    yield Comparison(
+        "Build with a changed rule", python_cost(*build).seconds, "the cold build", cold.seconds
+    )
+    helped = min(python_cost("-m", "builders", "--help").seconds for _ in range(3))
+    yield Comparison("--help", helped, "the limit", 0.3)
 
-    participants = int(os.environ.get("PARTICIPANTS", 30))
-    study = example(scratch / "study", participants, trials=100, seed=1)
-    files = sorted(study.glob("recordings/*.asc"))
+
+def _faster_peer(files: list[Path]) -> tuple[str, float]:
+    """Timed on a few files, and scaled up by size."""
+    from mne.io import read_raw_eyelink
+    from pymovements.gaze import from_asc
+
+    warnings.simplefilter("ignore")
     timed = files[:_FILES_TIMED]
-    sample = best_seconds(lambda: [read_raw_eyelink(path, verbose="error") for path in timed], 1)
-    peer = sample * sum(f.stat().st_size for f in files) / sum(f.stat().st_size for f in timed)
-    command = [
-        sys.executable,
-        "-m",
-        "builders.refcoco_gaze",
-        "build",
-        study,
-        "--out",
-        scratch / "out",
-    ]
-    ours = best_seconds(lambda: subprocess.run(command, check=True, capture_output=True), 1)
-    yield Comparison(f"Build of {participants} x 100 trials", ours, "MNE, reading only", peer)
+    scale = sum(f.stat().st_size for f in files) / sum(f.stat().st_size for f in timed)
+    seconds = {
+        "MNE": best_seconds(lambda: [read_raw_eyelink(f, verbose="error") for f in timed], 1),
+        "pymovements": best_seconds(lambda: [from_asc(f, events=True) for f in timed], 1),
+    }
+    return min(((name, cost * scale) for name, cost in seconds.items()), key=lambda peer: peer[1])

@@ -1,7 +1,11 @@
 """What a benchmark reports, and how it takes a time."""
 
+import sys
+import tempfile
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 
@@ -24,3 +28,36 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_gb: float
+    """Of the process and all its children together, looked at 20 times a second."""
+
+
+def python_cost(*arguments: object) -> Cost:
+    """Of `python ARGUMENTS`, start-up included."""
+    import psutil
+
+    with tempfile.TemporaryFile() as output:
+        start, peak = time.perf_counter(), 0
+        running = psutil.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=output)
+        watching = threading.Event()
+
+        def watch() -> None:
+            nonlocal peak
+            while not watching.wait(0.05):
+                with suppress(psutil.Error):
+                    family = [running, *running.children(recursive=True)]
+                    peak = max(peak, sum(member.memory_info().rss for member in family))
+
+        threading.Thread(target=watch).start()
+        status = running.wait()
+        seconds = time.perf_counter() - start
+        watching.set()
+        if status:
+            output.seek(0)
+            raise RuntimeError(f"{arguments} failed:\n{output.read().decode()}")
+    return Cost(seconds, peak / 1e9)

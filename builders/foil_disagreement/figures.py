@@ -9,7 +9,7 @@ from builders.release import drawing
 from builders.release.folder import Release
 from builders.release.story import Figure
 
-_COLOURS = {"picture": "#56b4e9", "caption": "#e69f00", "background": "0.7"}
+AREA_COLOURS = {"picture": "#56b4e9", "caption": "#e69f00", "background": "0.7"}
 
 
 def draw_figures(release: Release, picture_of: Callable[[str], bytes | None]) -> list[Figure]:
@@ -26,9 +26,9 @@ def _scanpaths(release: Release, picture_of: Callable[[str], bytes | None]) -> F
             for area in (
                 release["areas"].filter(stimulus_id=row["stimulus_id"]).iter_rows(named=True)
             ):
-                if colour := "#d7191c" if area["is_foil_word"] else _COLOURS.get(area["kind"]):
+                if colour := "#d7191c" if area["is_foil_word"] else AREA_COLOURS.get(area["kind"]):
                     drawing.show_box(axes, [area[side] for side in BOX], colour)
-            drawing.show_scanpath(axes, row, [_COLOURS[area] for area in row["area"]])
+            drawing.show_scanpath(axes, row, [AREA_COLOURS[area] for area in row["area"]])
             axes.set_title(f"Rated {row['rating']}: {row['caption']}", size=9, wrap=True)
         png = drawing.png_bytes(figure)
     caption = (

@@ -7,9 +7,9 @@ import polars as pl
 from PIL import Image, ImageDraw
 
 from builders.curation.rules import apply_rules
-from builders.foil_disagreement.figures import _COLOURS
+from builders.foil_disagreement.figures import AREA_COLOURS
 from builders.foil_disagreement.rules import trial_rules
-from builders.foil_disagreement.screens import _LINE_SPACING, _font
+from builders.foil_disagreement.screens import LINE_SPACING, caption_font
 from builders.foil_disagreement.settings import Settings
 from builders.gaze.areas import BOX
 from builders.pipeline.rejudging import released_settings, unjudged_trials
@@ -41,7 +41,7 @@ def _sweeps(release: Release) -> Iterator[Sweep]:
 
 
 def _draw(axes: "Axes", row: dict[str, Any]) -> None:
-    drawing.show_scanpath(axes, row, [_COLOURS[area] for area in row["area"]])
+    drawing.show_scanpath(axes, row, [AREA_COLOURS[area] for area in row["area"]])
     rated = f"Rated {row['rating']}: " if row["rating"] else ""
     axes.set_xlabel(rated + (row["caption"] or ""), wrap=True)
 
@@ -54,7 +54,7 @@ def _write_caption(release: Release, stimulus: dict[str, Any], screen: Image.Ima
     words = release["areas"].filter(below, stimulus_id=stimulus["stimulus_id"], kind="word")
     pen = ImageDraw.Draw(screen)
     for text, x, y, width, height in words.drop_nulls("text").select("text", *BOX).iter_rows():
-        font = _font(max(1, round(height / _LINE_SPACING)))
+        font = caption_font(max(1, round(height / LINE_SPACING)))
         pen.text((x + width / 2, y + height / 2), text, "white", font, anchor="mm")
 
 
@@ -64,8 +64,8 @@ VIEW = View(
     moments={"response_ms": "response"},
     tone=pl.when(area="picture").then(0).when(area="caption").then(1).otherwise(2),
     legend={
-        "on the picture": _COLOURS["picture"],
-        "on the caption": _COLOURS["caption"],
+        "on the picture": AREA_COLOURS["picture"],
+        "on the caption": AREA_COLOURS["caption"],
         "elsewhere": "#b3b3b3",
     },
     boxes=_areas,

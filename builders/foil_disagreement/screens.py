@@ -18,7 +18,7 @@ from builders.pipeline.frozen import Freezer
 from builders.pipeline.media import Row, picture_name
 from builders.stimuli.pictures import PLACEMENT, Placement, jpeg_bytes, on_screen, open_picture
 
-_WIDTH_USED, _GAP, _LINE_SPACING = 0.9, 0.025, 1.4
+_WIDTH_USED, _GAP, LINE_SPACING = 0.9, 0.025, 1.4
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def freeze_screens(
     rows = stimuli.filter(KEPT).to_dicts()
     size, frame = max(1, round(layout.font_size * screen.height_px)), picture_frame(layout, screen)
     _require_glyphs(rows)
-    captions = [_lay_out(row, _font(size), frame, screen) for row in rows]
+    captions = [_lay_out(row, caption_font(size), frame, screen) for row in rows]
 
     def freeze(row: Row, words: list[_Word]) -> None:
         name, place = picture_name(row["stimulus_id"]), [row[side] for side in PLACEMENT]
@@ -55,7 +55,7 @@ def freeze_screens(
             return
         picture = open_picture(Path(row["picture_path"]), upright=upright)
         canvas = on_screen(picture, screen, Placement(*place))
-        pen, font = ImageDraw.Draw(canvas), _font(size)
+        pen, font = ImageDraw.Draw(canvas), caption_font(size)
         for word in words:
             centre = (word.x + word.width / 2, word.y + word.height / 2)
             pen.text(centre, word.text, "white", font, anchor="mm")
@@ -80,7 +80,7 @@ def _lay_out(
         if lines[-1] and sum(w for _, w in lines[-1]) + width > frame.width:
             lines.append([])
         lines[-1].append((text, width))
-    words, height = [], round(font.size * _LINE_SPACING)
+    words, height = [], round(font.size * LINE_SPACING)
     top = frame.y + frame.height + round(_GAP * screen.height_px)
     for number, line in enumerate(lines):
         x = (screen.width_px - sum(width for _, width in line)) // 2
@@ -101,7 +101,7 @@ def _font_file() -> str:
     return str(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"))
 
 
-def _font(size: int) -> ImageFont.FreeTypeFont:
+def caption_font(size: int) -> ImageFont.FreeTypeFont:
     # The other engine is not in every build of Pillow, and spaces letters differently.
     return ImageFont.truetype(_font_file(), size, layout_engine=ImageFont.Layout.BASIC)
 

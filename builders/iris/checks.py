@@ -17,7 +17,7 @@ from builders.pipeline.rejudging import (
 from builders.release.consistency import mismatches
 from builders.release.folder import Release
 
-_GAZE = ["window_fixations", "fallback", "gaze_x", "gaze_y", "gaze_distance_deg"]
+GAZE_COLUMNS = ["window_fixations", "fallback", "gaze_x", "gaze_y", "gaze_distance_deg"]
 
 
 def _worded(release: Release) -> pl.DataFrame:
@@ -30,15 +30,15 @@ def rules(release: Release) -> Iterator[str]:
     settings, worded = released_settings(release, Settings, "filters"), _worded(release)
     trials = (
         unjudged_trials(release, "failed_fixation_check", "missing_audio")
-        .drop(_GAZE, strict=False)
+        .drop(GAZE_COLUMNS, strict=False)
         .join(worded.select("trial_id", "edges_ms"), on="trial_id", how="left")
         .with_columns(has_audio=~pl.col("missing_audio"))
     )
     trials, fixations = judge(
         apply_rules(trials, opening_rules(settings)), unjudged_fixations(release), settings
     )
-    yield from mismatches(release, "trials", trials, [*MARKS, *_GAZE])
-    yield from mismatches(release, "questions", trials.filter(status="kept"), _GAZE)
+    yield from mismatches(release, "trials", trials, [*MARKS, *GAZE_COLUMNS])
+    yield from mismatches(release, "questions", trials.filter(status="kept"), GAZE_COLUMNS)
     filtered = ["usable", "in_window", "selected", "click_distance_deg"]
     yield from mismatches(release, "fixations", fixations, [*MARKS, *filtered])
     # The words of excluded trials are not released, so their packs cannot be worked out.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from builders.curation.rules import apply_rules
-from builders.iris.checks import _GAZE
+from builders.iris.checks import GAZE_COLUMNS
 from builders.iris.figures import draw_question
 from builders.iris.rules import judge, opening_rules, question_rules
 from builders.iris.settings import Settings
@@ -27,7 +27,7 @@ def _sweeps(release: Release) -> Iterator[Sweep]:
     settings = released_settings(release, Settings, "filters")
     trials = unjudged_trials(release, "failed_fixation_check")
     fixations = unjudged_fixations(release)
-    unfiltered = trials.drop(_GAZE, strict=False).with_columns(
+    unfiltered = trials.drop(GAZE_COLUMNS, strict=False).with_columns(
         edges_ms=pl.lit(None, pl.List(pl.Float64))
     )
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from builders.curation.rules import KEPT
 from builders.pipeline.rejudging import S
-from builders.pipeline.trial_quality import _LIMITS
+from builders.pipeline.trial_quality import QUALITY_LIMITS
 from builders.reporting.trials import MEASURES
 from builders.reporting.view import Sweep
 
@@ -36,7 +36,7 @@ def quality_sweeps(
     settings: S, judge: Judge[S], trials: pl.DataFrame, *, can_loosen: bool = True
 ) -> Iterator[Sweep]:
     """One for each limit on something that was measured, whether or not the limit is set."""
-    for setting, _, column, _ in _LIMITS:
+    for setting, _, column, _ in QUALITY_LIMITS:
         measured, current = trials[column].drop_nulls().to_numpy(), getattr(settings.rules, setting)
         if not measured.size:
             continue

@@ -10,7 +10,7 @@ from builders.gaze.quality import window_quality
 from builders.pipeline.settings import StudySettings
 
 # Setting, reason, column, and what it limits.
-_LIMITS = (
+QUALITY_LIMITS = (
     ("max_data_loss", "data_loss", "data_loss", "The share of the trial with no gaze"),
     ("max_participant_data_loss", "participant_data_loss", "participant_data_loss", "Their mean loss"),
     ("max_precision_rms_deg", "imprecise", "precision_rms_deg", "Sample-to-sample noise, in degrees,"),
@@ -55,14 +55,14 @@ def quality_rules(settings: StudySettings) -> list[Rule]:
     """Only those whose limit is set."""
     return [
         Rule(reason, f"{what} is over {limit:g}", pl.col(column) > limit, pl.col(column))
-        for setting, reason, column, what in _LIMITS
+        for setting, reason, column, what in QUALITY_LIMITS
         if (limit := getattr(settings.rules, setting)) is not None
     ]
 
 
 def unmeasured_limits(trials: pl.DataFrame, settings: StudySettings) -> Iterator[str]:
     """A limit on something that was never measured would pass every trial."""
-    for setting, _, column, _ in _LIMITS:
+    for setting, _, column, _ in QUALITY_LIMITS:
         if (
             getattr(settings.rules, setting) is not None
             and trials[column].null_count() == trials.height

@@ -78,6 +78,12 @@ def withdraw(
         "recordings": sorted(map(str, after.withdrawn_files.get(id_, ()))),
         "other files in the study": [*_mentioning(after, label, id_), str(root / LOOKUP_FILE)],
         "old releases": list(map(str, old)),
+        "their reports and evaluations": [
+            str(made)
+            for path in old
+            for end in ("-report.html", "-evaluation")
+            if (made := Path(f"{path}{end}")).exists()
+        ],
         "the datasets cache": _cached_copies(after.settings.release.name, old),
         HUB_HISTORY: published.still_held(),
         "beyond recall": beyond_recall,

@@ -19,7 +19,7 @@ from builders.release.consistency import mismatches
 from builders.release.folder import Release
 
 
-def _timed_trials(release: Release) -> pl.DataFrame:
+def timed_trials(release: Release) -> pl.DataFrame:
     targets = release["stimuli"].select("stimulus_id", "expression", "category", *BOX)
     trials = unjudged_trials(release).drop("speech_end_ms", "^.*_fixations$")
     return with_word_times(trials.join(targets, on="stimulus_id", how="left"), release["words"])
@@ -28,7 +28,7 @@ def _timed_trials(release: Release) -> pl.DataFrame:
 def rules(release: Release) -> Iterator[str]:
     """Exclusions, trimming, target hits and each fixation's pack follow from the tables."""
     settings = released_settings(release, Settings)
-    trials, fixations = judge(_timed_trials(release), unjudged_fixations(release), settings)
+    trials, fixations = judge(timed_trials(release), unjudged_fixations(release), settings)
     counts = ["speech_end_ms", "usable_fixations", "trimmed_fixations"]
     yield from mismatches(release, "trials", trials, [*MARKS, *counts])
     fixations = with_objects(
@@ -41,7 +41,7 @@ def rules(release: Release) -> Iterator[str]:
 def packs(release: Release) -> Iterator[str]:
     """Each scanpath has its stimulus's words and box, and its packs hold its fixations."""
     released_settings(release, Settings)
-    kept = _timed_trials(release).join(release["trials"].filter(KEPT), on="trial_id", how="semi")
+    kept = timed_trials(release).join(release["trials"].filter(KEPT), on="trial_id", how="semi")
     yield from mismatches(
         release, "scanpaths", kept, ["expression", "words", "word_start_ms", "word_end_ms", *BOX]
     )

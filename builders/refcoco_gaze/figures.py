@@ -14,7 +14,7 @@ from builders.release.story import Figure
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_WORD_COLOURS = (
+WORD_COLOURS = (
     "#56b4e9",
     "#e69f00",
     "#2ec49a",
@@ -48,7 +48,7 @@ def draw_scanpaths(release: Release, picture_of: Callable[[str], bytes | None]) 
 
 def draw_scanpath(axes: "Axes", row: dict[str, Any]) -> None:
     words = row["words"]
-    colours = ["white", *islice(cycle(_WORD_COLOURS), len(words)), "0.7"]
+    colours = ["white", *islice(cycle(WORD_COLOURS), len(words)), "0.7"]
     drawing.show_box(axes, [row[name] for name in BOX], "#d7191c")
     drawing.show_scanpath(axes, row, [colours[pack] for pack in row["pack"]])
     drawing.show_words(axes, ["(before)", *words, "(after)"], colours)

@@ -8,8 +8,8 @@ from builders.curation.rules import apply_rules
 from builders.gaze.areas import BOX
 from builders.pipeline.rejudging import MARKS, released_settings, unjudged_fixations
 from builders.pipeline.thresholds import quality_sweeps, sweep
-from builders.refcoco_gaze.checks import _timed_trials
-from builders.refcoco_gaze.figures import _WORD_COLOURS, draw_scanpath
+from builders.refcoco_gaze.checks import timed_trials
+from builders.refcoco_gaze.figures import WORD_COLOURS, draw_scanpath
 from builders.refcoco_gaze.rules import judge, trial_rules, with_word_times
 from builders.refcoco_gaze.settings import Settings
 from builders.release.folder import Release
@@ -31,7 +31,7 @@ def _targets(release: Release) -> pl.DataFrame:
 
 def _sweeps(release: Release) -> Iterator[Sweep]:
     settings = released_settings(release, Settings)
-    trials, fixations = _timed_trials(release), unjudged_fixations(release)
+    trials, fixations = timed_trials(release), unjudged_fixations(release)
     # Finding repeats is the slow rule, and it comes before every threshold, so it is done once.
     repeat, judged = "repeated_stimulus", judge(trials, fixations, settings)[0]
     firsts = judged.filter(pl.col("reason").ne_missing(repeat)).drop(MARKS)
@@ -55,7 +55,7 @@ VIEW = View(
     moments={"audio_onset_ms": "audio", "response_ms": "response"},
     tone=pl.col("pack"),
     legend={"before speech": "#ffffff", "after speech": "#b3b3b3"},
-    word_colours=_WORD_COLOURS,
+    word_colours=WORD_COLOURS,
     boxes=_targets,
     red_mark="the target",
     sweeps=_sweeps,

@@ -57,7 +57,11 @@ def test_later_builds_stay_without_them_under_the_new_version(study, tmp_path, m
         builders.withdraw(study, "ana", "2")
     with pytest.raises(InputError, match="has been used"):
         builders.withdraw(study, "anna", "1.0.0")
+    (tmp_path / "releases/tiny-1.0.0-report.html").touch()
     done = builders.withdraw(study, pseudonym(study, "anna"), "2")
+    assert done.still_held["their reports and evaluations"] == [
+        str(tmp_path / "releases/tiny-1.0.0-report.html")
+    ]
     assert str(study / "exclusions.csv") in done.still_held["other files in the study"]
     withdrawn = contents(done.release)
     (study / "recordings/anna.asc").unlink()
