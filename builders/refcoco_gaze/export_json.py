@@ -64,7 +64,7 @@ def _record(row: Entry, ref_id: int | str) -> Entry:
         "REF_SENTENCE": row["expression"],
         "REF_WORDS": row["words"],
         "TARGET_CATEGORY": row["category"],
-        "TARGET": row["target_word"],
+        "TARGET": row.get("target_word"),
         "BBOX": [_whole(row[side]) for side in BOX],
         "SOUND_ON": _whole(row["audio_onset_ms"]),
         "SOUND_OVER": _whole(over),
@@ -94,7 +94,7 @@ def _timings(release: Release) -> list[Entry]:
         {
             "ref_id": ref_ids[row["stimulus_id"]],
             "word_list": row["word"],
-            "target_word": (row["target_word"] or "").split(),
+            "target_word": (row.get("target_word") or "").split(),
             "word_onset": row["start_ms"],
             "word_end": row["end_ms"],
             "sentence_duration": row["end_ms"][-1],
@@ -117,7 +117,7 @@ def _whole(value: float | None) -> float | None:
 
 
 def _target_period(row: Entry) -> list[float] | None:
-    period = [row["target_start_ms"], row["target_end_ms"]]
+    period = [row.get("target_start_ms"), row.get("target_end_ms")]
     return None if None in period else period
 
 
