@@ -51,7 +51,9 @@ def write_art(release: Release, folder: Path) -> None:
     (folder / "catDict.pkl").write_bytes(pickle.dumps(_categories(entries), protocol=4))
     absent = {entry["IMAGEFILE"] for entry in entries}
     for name, data in media(release, "images", "image"):
-        small = Image.open(io.BytesIO(data)).convert("RGB").resize((_WIDTH, _HEIGHT))
+        screen_picture = Image.open(io.BytesIO(data))
+        screen_picture.draft("RGB", (_WIDTH, _HEIGHT))  # JPEG decodes faster at a smaller size.
+        small = screen_picture.convert("RGB").resize((_WIDTH, _HEIGHT))
         write_atomically(folder / "images_512X320" / f"{name}.jpg", jpeg_bytes(small))
         absent.discard(f"{name}.jpg")
     write_credits(release, folder)
