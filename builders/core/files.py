@@ -118,6 +118,15 @@ def staged_folder(target: Path) -> Iterator[Path]:
             _settle(target, staging, previous)
 
 
+@contextmanager
+def new_folder(target: Path) -> Iterator[Path]:
+    """Like `staged_folder`, but it replaces nothing."""
+    with staged_folder(target) as staging:
+        if target.exists() and (target.is_file() or any(target.iterdir())):
+            raise InputError(f"{target} exists and is not empty. Name a new folder.")
+        yield staging
+
+
 def _settle(target: Path, staging: Path, previous: Path) -> None:
     if previous.exists() and not target.exists():
         previous.rename(target)

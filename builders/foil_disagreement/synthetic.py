@@ -21,16 +21,11 @@ from builders.pipeline.dataset import Stimuli
 from builders.pipeline.trial_rules import EXCLUSIONS_FILE
 from builders.simulate.foil import write_foil
 from builders.simulate.prolab import write_prolab
-from builders.simulate.study import example_study
+from builders.simulate.study import COMMON_FATES, example_study
 from builders.stimuli.review import REVIEW_FILE
 
 _RARE_FATES = (
-    "aborted",
-    "missing_marker",
-    "unknown_stimulus",
-    "repeated_stimulus",
-    "excluded_stimulus",
-    "manual",
+    *COMMON_FATES,
     "data_loss",
     "no_rating",
     "no_response",

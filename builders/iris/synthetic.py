@@ -22,7 +22,7 @@ from builders.iris.synthetic_trial import simulate_trial
 from builders.pipeline.trial_rules import EXCLUSIONS_FILE
 from builders.simulate.asc import AscTrial, write_asc
 from builders.simulate.scenes import Scene, make_scene
-from builders.simulate.study import example_study
+from builders.simulate.study import COMMON_FATES, example_study
 from builders.stimuli.review import REVIEW_FILE
 
 _SCENE_PX = (640, 360)
@@ -30,12 +30,7 @@ _DROPPED = "dropped-scene"
 _SET_ASIDE = (
     "fallback",
     "failed_fixation_check",
-    "aborted",
-    "missing_marker",
-    "unknown_stimulus",
-    "repeated_stimulus",
-    "excluded_stimulus",
-    "manual",
+    *COMMON_FATES,
 )
 _FAILURES = ("no_speech", "no_gaze_in_window", "no_click", "missing_audio", "speech_before_picture")
 _LOGGED = ["trial", "stimulus_id", "audio_file", "transcript", "click_x", "click_y"]

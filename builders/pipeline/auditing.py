@@ -59,9 +59,7 @@ def _rebuild_check(path: Path, name: str) -> Check:
     def rebuilds(release: Release) -> Iterator[str]:
         """Building the study again gives the same bytes."""
         with tempfile.TemporaryDirectory(prefix="gazepack-") as scratch:
-            fresh = build_release(
-                dataset, study, Path(scratch) / "release", leave_trace=False
-            )
+            fresh = build_release(dataset, study, Path(scratch) / "release", leave_trace=False)
             yield from differences(fresh.root, release.manifest["files"])
             for key, value in fresh.manifest.items():
                 if key != "files" and release.manifest.get(key) != value:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from builders.core.errors import InputError, suggestion
-from builders.core.files import staged_folder
+from builders.core.files import new_folder
 from builders.core.progress import log
 from builders.pipeline.registry import load_dataset_definition
 from builders.release.export_bids import write_bids
@@ -24,9 +24,7 @@ def export(release: str | os.PathLike[str], format: str, out: str | os.PathLike[
         )
     if target.resolve().is_relative_to(opened.root.resolve()):
         raise InputError(f"{target} is inside the release, which would then fail its audit.")
-    with staged_folder(target) as staging:
-        if target.exists() and (target.is_file() or any(target.iterdir())):
-            raise InputError(f"{target} exists and is not empty. Name a new folder.")
+    with new_folder(target) as staging:
         write(opened, staging)
     if barred := opened.manifest.get("publishing_barred"):
         log.warning("The release may not be published, and nor may this export. %s", barred)

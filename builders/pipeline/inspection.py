@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from builders.core.errors import InputError
-from builders.core.files import file_stem, json_bytes, staged_folder
+from builders.core.files import file_stem, json_bytes, new_folder
 from builders.core.screen import Screen
 from builders.gaze.detection.detect import detect_fixations
 from builders.gaze.eyes import choose_eyes, of_chosen_eye, wanted_eye, with_gaze
@@ -40,9 +40,7 @@ def inspect(path: Location, screen: Screen | None = None, **options: Any) -> lis
 def convert(path: Location, out: Location, screen: Screen | None = None, **options: Any) -> Path:
     """Write each recording's tables as Parquet, into a folder of its own under `out`."""
     recordings, target = _read(path, screen, options), Path(out)
-    with staged_folder(target) as staging:
-        if target.exists() and (target.is_file() or any(target.iterdir())):
-            raise InputError(f"{target} exists and is not empty. Name a new folder.")
+    with new_folder(target) as staging:
         for number, recording in enumerate(recordings, 1):
             folder = (
                 staging / f"{number}-{file_stem(recording.label)}"

@@ -10,7 +10,7 @@ from builders.core.progress import log
 from builders.pipeline.frozen import Freezer, Frozen
 from builders.pipeline.media import audio_name
 from builders.speech.alignment import WordTime
-from builders.speech.settings import SpeechSettings
+from builders.speech.settings import AlignerSettings, SpeechSettings
 from builders.speech.sound import read_sound
 from builders.speech.text import spoken_words
 from builders.speech.textgrids import write_textgrid
@@ -54,8 +54,8 @@ def with_corrected_texts(stimuli: pl.DataFrame, previous: Frozen) -> pl.DataFram
 
 
 def frozen_stimuli(frozen: Frozen) -> pl.DataFrame:
-    """With corrected texts in place, and the confidence that older folders lack."""
-    stimuli = pl.concat([frozen.table("stimuli"), CLIPS.to_frame()], how="diagonal")
+    """With corrected texts in place."""
+    stimuli = frozen.table("stimuli")
     if "corrected_expression" not in stimuli.columns:
         return stimuli
     corrected = stimuli.with_columns(expression=pl.coalesce("corrected_expression", "expression"))
@@ -67,7 +67,10 @@ def _freeze_audio(
 ) -> None:
     from builders.speech.stage import speak
 
-    to_speak, voice = {}, _voice_recipe(settings)
+    to_speak, voice = (
+        {},
+        settings.model_dump(mode="json", exclude=set(AlignerSettings.model_fields)),
+    )
     for id_, text, own in stimuli.select("stimulus_id", "expression", "audio_path").iter_rows():
         if freezer.reuse(audio_name(id_), sha256(Path(own)) if own else [text, voice]):
             continue
@@ -76,13 +79,6 @@ def _freeze_audio(
         else:
             to_speak[file_stem(id_)] = text
     speak(to_speak, freezer.root / "audio", settings, study_root)
-
-
-def _voice_recipe(settings: SpeechSettings) -> dict[str, object]:
-    """The keys, their order and the fixed `aligner` are those that stored recipes hash."""
-    values = settings.model_dump(mode="json") | {"aligner": "pocketsphinx"}
-    keys = ("voice", "speed", "aligner", "level_dbfs", "lead_ms", "tail_ms")
-    return {key: values[key] for key in keys}
 
 
 def _freeze_times(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from builders.core.errors import CheckFailed, InputError, listed
-from builders.core.files import staged_folder, write_atomically
+from builders.core.files import new_folder, write_atomically
 from builders.core.progress import log
 from builders.core.workers import Workers
 from builders.pipeline.freshness import STUDY_FILE, unchanged_release
@@ -45,9 +45,7 @@ class Verbs:
         root = Path(study)
         if min(participants, trials) < 1 or seed < 0:
             raise InputError("An example needs a participant, a trial, and a seed of 0 or more.")
-        with staged_folder(root) as folder:
-            if root.exists() and (root.is_file() or any(root.iterdir())):
-                raise InputError(f"{root} exists and is not empty. Name a new folder.")
+        with new_folder(root) as folder:
             load_dataset_definition(self.name).write_example(folder, participants, trials, seed)
             self._write_experiment(self._load(folder))
         return root

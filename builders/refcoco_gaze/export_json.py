@@ -117,7 +117,7 @@ def _whole(value: float | None) -> float | None:
 
 
 def _target_period(row: Entry) -> list[float] | None:
-    period = [row.get("target_start_ms"), row.get("target_end_ms")]
+    period = [row["target_start_ms"], row["target_end_ms"]]
     return None if None in period else period
 
 

@@ -27,8 +27,6 @@ def _facts(release: Release) -> dict[str, str]:
 
 
 def _target_word_facts(stimuli: pl.DataFrame) -> dict[str, str]:
-    if "target_word_source" not in stimuli.columns:  # An older release, being audited.
-        return {}
     sources = stimuli["target_word_source"].to_list()
     return {
         "Target words confirmed by a person": f"{sources.count('confirmed'):,}",

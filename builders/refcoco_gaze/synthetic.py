@@ -25,17 +25,9 @@ from builders.refcoco_gaze.stimuli import load_stimuli, prepare
 from builders.refcoco_gaze.synthetic_trial import Stimulus, simulate_trial
 from builders.simulate.asc import write_asc
 from builders.simulate.refcoco import write_refcoco
-from builders.simulate.study import example_study
+from builders.simulate.study import COMMON_FATES, example_study
 from builders.stimuli.review import REVIEW_FILE
 
-_RARE_FATES = (
-    "aborted",
-    "missing_marker",
-    "unknown_stimulus",
-    "repeated_stimulus",
-    "excluded_stimulus",
-    "manual",
-)
 _FAILURES = ("reported_not_found", "timed_out", "never_on_target")
 _PEOPLE_PER_STIMULUS = 10
 
@@ -94,7 +86,7 @@ def _settings(seed: int) -> dict[str, Any]:
 
 def _fates(participants: int, trials: int) -> Iterator[str]:
     """Each rule once, as far as there is room; then about the paper's share of failures."""
-    unused = [*_RARE_FATES, *_FAILURES]
+    unused = [*COMMON_FATES, *_FAILURES]
     for count in range(participants * trials):
         if count % trials == 0:
             yield "practice" if trials > 2 else "kept"

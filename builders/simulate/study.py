@@ -10,6 +10,16 @@ from builders.pipeline.freshness import STUDY_FILE
 from builders.pipeline.study import S, Study, load_study
 from builders.pipeline.template import study_toml
 
+COMMON_FATES = (
+    "aborted",
+    "missing_marker",
+    "unknown_stimulus",
+    "repeated_stimulus",
+    "excluded_stimulus",
+    "manual",
+)
+"""The reasons for exclusion that every example plants."""
+
 
 def example_study(root: Path, model: type[S], settings: Mapping[str, Any], seed: int) -> Study[S]:
     """Marked synthetic, and named for it."""
