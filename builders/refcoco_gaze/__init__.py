@@ -1,9 +1,9 @@
 """RefCOCO-Gaze: scanpaths recorded while a spoken expression picks out an object."""
 
 from builders.pipeline.verbs import Verbs
-from builders.refcoco_gaze.commands import import_
+from builders.refcoco_gaze.commands import evaluate, import_
 
-__all__ = ["build", "check", "example", "import_", "init", "prepare"]
+__all__ = ["build", "check", "evaluate", "example", "import_", "init", "prepare"]
 
 _verbs = Verbs("refcoco_gaze")
 init, example, prepare, build = _verbs.init, _verbs.example, _verbs.prepare, _verbs.build

@@ -1,12 +1,15 @@
 """The verbs whose options are RefCOCO-Gaze's own, for Python and the command line alike."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from builders.pipeline.arguments import Out, Published
+from builders.pipeline.arguments import Out, Published, ReleaseFolder, ResultsFolder
 from builders.pipeline.verbs import Verbs
+
+if TYPE_CHECKING:
+    from builders.release.evaluation import Evaluation
 
 
 def import_(
@@ -21,4 +24,22 @@ def import_(
     return Verbs("refcoco_gaze").import_(folder, out, publishable=publishable)
 
 
-COMMANDS = (import_,)
+def evaluate(
+    release: ReleaseFolder,
+    out: ResultsFolder = None,
+    predictions: Annotated[
+        Path | None, typer.Option(help="A model's scanpaths as JSON, in our form or ART's.")
+    ] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(help="test, validation, train or all; the first with scanpaths if not given."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For the random rows and the intervals.")] = 0,
+) -> "Evaluation":
+    """Score people, random baselines and a model's predictions with the paper's measures."""
+    from builders.refcoco_gaze.evaluation.run import run_evaluation
+
+    return run_evaluation(Path(release), out, predictions and Path(predictions), split, seed)
+
+
+COMMANDS = (import_, evaluate)

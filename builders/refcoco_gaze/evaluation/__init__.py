@@ -1,0 +1,1 @@
+"""The paper's scanpath measures, baselines and descriptive analyses."""

@@ -1,0 +1,34 @@
+"""Scanpaths of random points, drawn as in the paper."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from builders.core.screen import Screen
+from builders.gaze.areas import BOX
+from builders.refcoco_gaze.evaluation.scanpaths import SCHEMA, Scanpaths
+
+_SAMPLES, _LONGEST_PACK = 10, 6
+
+
+def random_scanpaths(
+    stimuli: pl.DataFrame, screen: Screen, duration_ms: float, seed: int, in_box: bool
+) -> Scanpaths:
+    """Stimuli need `all_packs` and a box. Each has the same draws, whichever others are there."""
+    size = np.array([screen.width_px, screen.height_px])
+    rows: list[tuple[Any, ...]] = []
+    for stimulus, packs, *box in stimuli.select("stimulus_id", "all_packs", *BOX).iter_rows():
+        corners = np.array([box[:2], np.add(box[:2], box[2:])] if in_box else [(0, 0), size])
+        low, high = corners.clip(0, size)
+        # A hash, unlike a library's generator, gives the same numbers in every version.
+        shape = (_SAMPLES, packs, _LONGEST_PACK + 1, 2)
+        noise = hashlib.shake_256(f"{seed}/{stimulus}".encode()).digest(4 * int(np.prod(shape)))
+        for draws in np.frombuffer(noise, "<u4").reshape(shape) / 2**32:
+            lengths = (draws[:, :1, 0] * (_LONGEST_PACK + 1)).astype(int)
+            used = np.arange(_LONGEST_PACK) < lengths
+            x, y = (low + draws[:, 1:][used] * (high - low)).T.tolist()
+            pack = np.nonzero(used)[0].tolist()
+            rows.append((stimulus, None, packs, x, y, [duration_ms] * len(x), pack))
+    return Scanpaths.of(pl.DataFrame(rows, SCHEMA, orient="row"), screen)

@@ -1,0 +1,133 @@
+"""From a release, and perhaps a model's predictions, to the paper's tables."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from builders.core.errors import InputError
+from builders.core.extras import require_extra
+from builders.core.files import sha256
+from builders.core.progress import track
+from builders.refcoco_gaze.evaluation import descriptive
+from builders.refcoco_gaze.evaluation.baselines import random_scanpaths
+from builders.refcoco_gaze.evaluation.clusters import RECIPE, fit_clusters
+from builders.refcoco_gaze.evaluation.measures import Judge
+from builders.refcoco_gaze.evaluation.plots import draw_scores, draw_targets
+from builders.refcoco_gaze.evaluation.predictions import read_predictions
+from builders.refcoco_gaze.evaluation.scanpaths import Scanpaths
+from builders.refcoco_gaze.evaluation.split import Split, read_split
+from builders.release.evaluation import (
+    Cell,
+    Estimate,
+    Evaluation,
+    Scores,
+    results_folder,
+    save_evaluation,
+)
+from builders.release.intact import open_intact
+from builders.release.intervals import mean_with_interval
+
+_TABLES = {
+    "scanpaths": ("Scanpaths", ("SS", "SS_pack", "FED", "FED_pack", "CC_pack", "NSS_pack")),
+    "durations": ("With durations", ("SS(t)", "SS_pack(t)", "FED(t)", "FED_pack(t)", "MM_dur")),
+    "semantic": ("By object", ("SemSS", "SemFED", "SemSS(t)", "SemFED(t)")),
+}
+
+
+def run_evaluation(
+    root: Path, out: Path | None, predictions: Path | None, split_name: str | None, seed: int
+) -> Evaluation:
+    require_extra("rapidfuzz", "evaluate")
+    release = open_intact(root)
+    if (dataset := release.manifest["dataset"]) != "refcoco_gaze":
+        raise InputError(f"{root} is a release of {dataset}. Use that dataset's `evaluate`.")
+    folder, split = results_folder(release, out), read_split(release, split_name)
+    contestants, notes = _contestants(split, predictions, seed)
+    pictures = split.stimuli.select("stimulus_id", "picture_id")
+    judge = Judge(
+        split.human, fit_clusters(split.human), pictures, release["objects"], split.screen
+    )
+    scores = {
+        name: _estimates(judge.score(scanpaths), seed)
+        for name, scanpaths in track(contestants.items(), "Scoring")
+    }
+    targets = descriptive.targets_of(release, split.screen)
+    searches = descriptive.searches_of(release)
+    scope = (
+        f"{split.name} split, {split.stimuli.height:,} stimuli, "
+        f"{split.human.paths.height:,} human scanpaths"
+    )
+    tables = [
+        *_score_tables(scores, scope),
+        descriptive.target_positions(targets, seed),
+        descriptive.target_onsets(targets, seed),
+        descriptive.found_against_not(searches, seed),
+    ]
+    name = release.manifest["name"] + " (synthetic)" * release.manifest["synthetic"]
+    plots = {
+        "scores": draw_scores(f"{name}: {scope}", scores),
+        "targets": draw_targets(name, targets, split.screen),
+    }
+    notes += [*_score_notes(split, judge), *_description_notes(targets, searches)]
+    options = {
+        "split": split.name,
+        "seed": seed,
+        "clusters": RECIPE,
+        "predictions_sha256": sha256(predictions) if predictions else None,
+    }
+    return save_evaluation(release, folder, tables, plots, notes, options)
+
+
+def _contestants(
+    split: Split, predictions: Path | None, seed: int
+) -> tuple[dict[str, Scanpaths], list[str]]:
+    model, notes = read_predictions(predictions, split) if predictions else (None, [])
+    drawn = {
+        name: random_scanpaths(split.stimuli, split.screen, split.mean_duration_ms, seed, in_box)
+        for name, in_box in (("Random", False), ("Target box", True))
+    }
+    return {"Human": split.human} | drawn | ({"Model": model} if model else {}), notes
+
+
+def _estimates(scores: dict[str, pl.DataFrame], seed: int) -> dict[str, Estimate]:
+    return {
+        measure: mean_with_interval(rows["value"], rows["stimulus_id"].rle_id(), seed)
+        if (rows := scores.get(measure)) is not None
+        else Estimate(None)
+        for _, measures in _TABLES.values()
+        for measure in measures
+    }
+
+
+def _score_tables(scores: dict[str, dict[str, Estimate]], scope: str) -> Iterator[Scores]:
+    for name, (title, measures) in _TABLES.items():
+        rows: list[dict[str, Cell]] = [
+            {"Row": row, **{measure: cells[measure] for measure in measures}}
+            for row, cells in scores.items()
+        ]
+        yield Scores(name, f"{title}: {scope}", rows)
+
+
+def _score_notes(split: Split, judge: Judge) -> Iterator[str]:
+    yield (
+        "Lower is closer for the FED measures, higher for the rest. Their 95% intervals resample "
+        "stimuli. The clusters are gazepack's, so SS and FED do not compare with the paper's."
+    )
+    yield "Random gives every fixation the mean duration, which can beat Human on MM_dur."
+    total = split.stimuli.height
+    people = split.human.paths.group_by("stimulus_id").agg(pl.col("participant_id").n_unique())
+    if alone := people.filter(participant_id=1).height:
+        yield f"Human leaves out stimuli that only one person saw: {alone:,} of {total:,}."
+    if bare := judge.pictures.join(judge.objects, on="picture_id", how="anti").height:
+        yield f"Measures by object leave out stimuli with no annotated object: {bare:,} of {total:,}."
+    if split.off_screen:
+        yield f"People's fixations left out, being off the screen: {split.off_screen:,}."
+
+
+def _description_notes(targets: pl.DataFrame, searches: pl.DataFrame) -> Iterator[str]:
+    yield "The last three tables describe the whole release, whichever split is scored."
+    if unknown := targets["target_start_ms"].null_count():
+        yield f"The target word's onset is unknown for {unknown:,} of {targets.height:,} stimuli."
+    if not searches["failed"].any():
+        yield "The release holds no failed search, so there is nothing to set against found."

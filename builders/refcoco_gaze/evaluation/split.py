@@ -1,0 +1,70 @@
+"""The part of a release that is scored."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from builders.core.errors import InputError
+from builders.core.screen import Screen
+from builders.gaze.areas import BOX
+from builders.refcoco_gaze.evaluation.scanpaths import LISTS, Scanpaths, on_screen
+from builders.release.folder import SPLITS, Release
+
+_ALL = "all"
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    screen: Screen
+    human: Scanpaths
+    stimuli: pl.DataFrame
+    """`stimulus_id`, `picture_id`, the box, and `all_packs`, which is L + 2."""
+    mean_duration_ms: float
+    """Of the train split, or of the whole release if it has none."""
+    off_screen: int
+
+
+def read_split(release: Release, name: str | None) -> Split:
+    screen = Screen(**release.settings["screen"])
+    every = release["scanpaths"].sort("stimulus_id", "trial_id")
+    name = _chosen(release, name)
+    rows = every if name == _ALL else every.filter(split=name)
+    fixations = rows.filter(pl.col("x").list.len() > 0).explode(LISTS)
+    seen = (
+        fixations.filter(on_screen(screen))
+        .group_by("trial_id", "stimulus_id", "participant_id", maintain_order=True)
+        .agg(*LISTS, pack_count=pl.col("pack").max().cast(pl.Int64) + 1)
+        .with_columns(pl.col("pack").cast(pl.List(pl.Int64)))
+    )
+    if seen.is_empty():
+        raise InputError(f"{release.root} has no fixation on the screen in the {name} split.")
+    stimuli = (
+        rows.join(seen, on="trial_id", how="semi")
+        .group_by("stimulus_id")
+        .agg(pl.col(BOX).first(), all_packs=pl.col("words").list.len().max() + 2)
+        .join(release["stimuli"].select("stimulus_id", "picture_id"), on="stimulus_id")
+        .sort("stimulus_id")
+    )
+    train = every.filter(split="train")
+    durations = (train if train.height else every)["duration_ms"].explode().drop_nulls()
+    human = Scanpaths.of(seen, screen)
+    mean_duration = round(float(durations.to_numpy().mean()), 3)
+    return Split(
+        name, screen, human, stimuli, mean_duration, fixations.height - human.fixations.height
+    )
+
+
+def _chosen(release: Release, name: str | None) -> str:
+    present = [split for split in SPLITS if (release["scanpaths"]["split"] == split).any()]
+    if not present:
+        raise InputError(f"{release.root} has no scanpaths to score.")
+    if name is None:
+        return present[-1]
+    chosen = {"val": "validation"}.get(name.casefold(), name.casefold())
+    if chosen not in (*present, _ALL):
+        raise InputError(
+            f"{release.root} has no scanpaths in a split '{name}'. Set --split to "
+            f"{', '.join(present)} or {_ALL}."
+        )
+    return chosen
