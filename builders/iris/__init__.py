@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
+from builders.iris.commands import draft_answers, evaluate
 from builders.pipeline.verbs import Verbs
 
 if TYPE_CHECKING:
     from builders.iris.forms import mark_gaze
 
-__all__ = ["build", "check", "example", "init", "mark_gaze", "prepare"]
+__all__ = ["build", "check", "draft_answers", "evaluate", "example", "init", "mark_gaze", "prepare"]
 
 _verbs = Verbs("iris")
 init, example, prepare, build = _verbs.init, _verbs.example, _verbs.prepare, _verbs.build

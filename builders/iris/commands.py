@@ -1,3 +1,115 @@
 """The verbs whose options are IRIS's own, for Python and the command line alike."""
 
-COMMANDS = ()
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from builders.core.errors import InputError
+from builders.pipeline.arguments import ReleaseFolder, ResultsFolder
+
+if TYPE_CHECKING:
+    from builders.release.evaluation import Evaluation
+
+_ENDPOINT = Option(help="An OpenAI-compatible address. Its key is read from GAZEPACK_API_KEY.")
+_MODEL = Option(help="The model's name at that endpoint.")
+_Request = Annotated[
+    str | None, Option(help='More fields for each request, as JSON: {"max_tokens": 50}.')
+]
+_Limit = Annotated[int | None, Option(help="Take only this many questions.")]
+_Images = Annotated[Path | None, Option(help="A folder with the pictures that the release lacks.")]
+_Prompts = Annotated[Path | None, Option(help="A TOML file of prompts to use in place of ours.")]
+_Jobs = Annotated[int, Option(help="Requests under way at once.")]
+_Timeout = Annotated[float, Option(help="Seconds to wait for a reply.")]
+_Retries = Annotated[int, Option(help="Further tries after a 429, a 5xx or a time-out.")]
+_JOBS, _TIMEOUT_S, _RETRIES = 4, 300.0, 5
+
+
+def evaluate(
+    release: ReleaseFolder,
+    out: ResultsFolder = None,
+    *,
+    endpoint: Annotated[str | None, _ENDPOINT] = None,
+    model: Annotated[str | None, _MODEL] = None,
+    request: _Request = None,
+    answers: Annotated[Path | None, Option(help="Score this table; ask no model.")] = None,
+    conditions: Annotated[
+        str | None, Option(help="Such as image_only,crosses,click; all nine if not given.")
+    ] = None,
+    sweep: Annotated[
+        bool, Option("--sweep", help="Try 28 windows on each ambiguous question too.")
+    ] = False,
+    limit: _Limit = None,
+    images: _Images = None,
+    prompts: _Prompts = None,
+    encoder: Annotated[
+        str, Option(help="An ONNX sentence model: a name on the Hub, or a folder.")
+    ] = "Xenova/all-MiniLM-L6-v2",
+    judge: Annotated[str | None, Option(help="A model that says which answers are right.")] = None,
+    judge_endpoint: Annotated[
+        str | None, Option(help="If not --endpoint. Its key is read from GAZEPACK_JUDGE_API_KEY.")
+    ] = None,
+    judge_request: _Request = None,
+    grades: Annotated[
+        list[Path] | None, Option(help="One person's filled-in to_grade.csv. Can be repeated.")
+    ] = None,
+    jobs: _Jobs = _JOBS,
+    timeout: _Timeout = _TIMEOUT_S,
+    retries: _Retries = _RETRIES,
+) -> "Evaluation":
+    """Score a vision-language model's answers, with and without gaze."""
+    from builders.iris.evaluation.client import JUDGE_KEY, KEY, Client, Pace
+    from builders.iris.evaluation.inputs import WINDOWS, Scenes, chosen_inputs
+    from builders.iris.evaluation.prompts import Prompts
+    from builders.iris.evaluation.run import Plan, run
+    from builders.iris.evaluation.workspace import open_workspace
+
+    pace, judging = Pace(jobs, timeout, retries), None
+    source: Client | Path
+    if endpoint and model and not answers:
+        source = Client(endpoint, model, KEY, request, pace)
+    elif answers and not model:
+        source = Path(answers)
+    else:
+        raise InputError("Give either --endpoint and --model, or --answers. There is no default.")
+    if judge and (address := judge_endpoint or endpoint):
+        judging = Client(address, judge, JUDGE_KEY if judge_endpoint else KEY, judge_request, pace)
+    elif judge or judge_endpoint or judge_request:
+        raise InputError("A judge needs --judge, and --judge-endpoint or --endpoint.")
+    inputs = [*chosen_inputs(conditions), *(WINDOWS if sweep or answers else ())]
+    work = open_workspace(release, out)
+    scenes = Scenes(work.release, _path(images), Prompts(_path(prompts)))
+    return run(work, scenes, Plan(source, inputs, limit, str(encoder), judging, grades or ()))
+
+
+def draft_answers(
+    release: ReleaseFolder,
+    out: ResultsFolder = None,
+    *,
+    endpoint: Annotated[str, _ENDPOINT],
+    model: Annotated[str, _MODEL],
+    request: _Request = None,
+    limit: _Limit = None,
+    images: _Images = None,
+    prompts: _Prompts = None,
+    jobs: _Jobs = _JOBS,
+    timeout: _Timeout = _TIMEOUT_S,
+    retries: _Retries = _RETRIES,
+) -> "Evaluation":
+    """Add one model's answers to the sheet of candidates that evaluators choose from."""
+    from builders.iris.evaluation.client import KEY, Client, Pace
+    from builders.iris.evaluation.drafts import draft
+    from builders.iris.evaluation.inputs import Scenes
+    from builders.iris.evaluation.prompts import Prompts
+    from builders.iris.evaluation.workspace import open_workspace
+
+    client = Client(endpoint, model, KEY, request, Pace(jobs, timeout, retries))
+    work = open_workspace(release, out)
+    return draft(work, Scenes(work.release, _path(images), Prompts(_path(prompts))), client, limit)
+
+
+def _path(given: Path | str | None) -> Path | None:
+    return Path(given) if given else None
+
+
+COMMANDS = (evaluate, draft_answers)

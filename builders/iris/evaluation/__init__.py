@@ -1,0 +1,1 @@
+"""The paper's evaluation: how much gaze helps a vision-language model to answer."""
