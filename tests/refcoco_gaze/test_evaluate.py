@@ -10,7 +10,10 @@ from builders.core.screen import Screen
 from builders.refcoco_gaze import build, evaluate, import_
 from builders.refcoco_gaze.evaluation.baselines import random_scanpaths
 from builders.refcoco_gaze.evaluation.clusters import fit_clusters
+from builders.refcoco_gaze.evaluation.measures import Judge
+from builders.refcoco_gaze.evaluation.predictions import read_predictions
 from builders.refcoco_gaze.evaluation.scanpaths import SCHEMA, Scanpaths
+from builders.refcoco_gaze.evaluation.split import read_split
 from builders.release.folder import Release
 from tests.studies import contents, copy_of, run
 
@@ -74,28 +77,41 @@ def imported(tmp_path_factory):
     return import_(root, tmp_path_factory.mktemp("imported") / "release")
 
 
-def test_a_copy_of_the_person_is_perfect_in_either_form(imported, tmp_path):
-    timed = evaluate(
-        str(imported), str(tmp_path / "a"), str(saved(tmp_path, [ours("1"), ours("2")]))
+def scored(release, file):
+    """Only the model's measures, without the time that intervals and plots take."""
+    release = Release(release)
+    split = read_split(release, "VAL")
+    pictures = split.stimuli.select("stimulus_id", "picture_id")
+    judge = Judge(
+        split.human, fit_clusters(split.human), pictures, release["objects"], split.screen
     )
-    untimed = evaluate(imported, tmp_path / "b", saved(tmp_path, [art(1), art(2), art(3)]), "VAL")
-    for result in (timed, untimed):
-        model = row_of(result, "Model")
-        names = ("SS", "SS_pack", "FED", "FED_pack", "CC_pack")
-        assert [model[name].value for name in names] == pytest.approx([1, 1, 0, 0, 1])
-        assert model["SemSS"].value is None
-        assert all(cell.value is None for cell in row_of(result, "Human").values())
-    assert row_of(timed, "Model")["MM_dur"].value == 1
-    assert row_of(untimed, "Model")["MM_dur"].value is None
-    assert "Predictions left out, being of no stimulus in this split: 3." in untimed.notes
-    assert timed["target_positions"][0]["Left"].value == 1
-    assert timed["found"][0]["Not found"].value is None
+    return {
+        name: rows["value"].mean()
+        for name, rows in judge.score(read_predictions(file, split)[0]).items()
+    }
+
+
+def test_a_copy_of_the_person_is_perfect_in_either_form(imported, tmp_path):
+    perfect = {"SS": 1, "SS_pack": 1, "FED": 0, "FED_pack": 0, "CC_pack": 1}
+    timed = scored(imported, saved(tmp_path, [ours("1"), ours("2")]))
+    assert {name: timed[name] for name in perfect} == pytest.approx(perfect)
+    assert timed["MM_dur"] == 1
+
+    file = saved(tmp_path, [art(1), art(2), art(3)])
+    result = evaluate(str(imported), str(tmp_path / "out"), str(file))
+    model = row_of(result, "Model")
+    assert {name: model[name].value for name in perfect} == pytest.approx(perfect)
+    assert model["SemSS"].value is model["MM_dur"].value is None
+    assert all(cell.value is None for cell in row_of(result, "Human").values())
+    assert "Predictions left out, being of no stimulus in this split: 3." in result.notes
+    assert result["target_positions"][0]["Left"].value == 1
+    assert result["found"][0]["Not found"].value is None
 
 
 def test_a_model_that_never_moves_is_scored(imported, tmp_path):
     file = saved(tmp_path, [art(1, TERMINATIONS=0), art(2, X=[], Y=[], TERMINATIONS=0)])
-    model = row_of(evaluate(imported, tmp_path / "out", file), "Model")
-    assert [model[name].value for name in ("SS", "FED", "NSS_pack")] == [0, 3, 0]
+    model = scored(imported, file)
+    assert [model[name] for name in ("SS", "FED", "NSS_pack")] == [0, 3, 0]
 
 
 @pytest.mark.parametrize(
