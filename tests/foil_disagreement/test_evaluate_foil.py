@@ -13,13 +13,14 @@ from builders.release.folder import Release
 from tests.studies import contents, copy_of
 
 CLASSIFIERS = ("LR", "RF", "XGBoost")
+NO_SPLIT = pl.lit(None, pl.String).alias("split")
 
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
     """Synthetic: those who disagree linger on the foil word. Three of the four people are kept."""
     root = tmp_path_factory.mktemp("planted")
-    study = foil_disagreement.example(root / "study", participants=4, trials=80)
+    study = foil_disagreement.example(root / "study", participants=4, trials=48)
     return foil_disagreement.build(study, root / "release")
 
 
@@ -33,14 +34,15 @@ def balanced(rows):
     return {row["Model"]: row["Balanced accuracy"].value for row in rows}
 
 
-def test_the_planted_effect_is_found_and_is_lost_with_shuffled_ratings(release):
+def test_the_planted_effect_is_found_and_is_lost_with_shuffled_ratings(release, tmp_path):
     before = contents(release)
     real = foil_disagreement.evaluate(str(release), quick=True, jobs=1)
-    control = foil_disagreement.evaluate(release, quick=True, shuffle=True, jobs=1)
-    # Over 230 trials, guessing has a standard error of 0.033.
+    unsplit = with_features(release, tmp_path / "unsplit", NO_SPLIT)
+    control = foil_disagreement.evaluate(unsplit, quick=True, shuffle=True, jobs=1)
+    # Over 132 trials, guessing has a standard error of 0.044. Both limits are three of those.
     for model in CLASSIFIERS:
-        assert balanced(real["across_users"])[model] > 0.6
-        assert balanced(control["across_users"])[model] == pytest.approx(0.5, abs=0.1)
+        assert balanced(real["across_users"])[model] > 0.63
+        assert balanced(control["across_users"])[model] == pytest.approx(0.5, abs=0.13)
     assert balanced(real["across_users"])["Majority"] == 0.5
     assert len(real["within_users"]) == 4
     assert len(real["people"]) == 3
@@ -60,7 +62,7 @@ def test_nothing_but_gaze_gives_the_rating_away_and_no_split_means_one_table(rel
         gaze * 0,
         answer.alias("is_foil"),
         answer.cast(pl.Int64).alias("foil_word_visits"),
-        pl.lit(None, pl.String).alias("split"),
+        NO_SPLIT,
     )
     found = foil_disagreement.evaluate(blind, quick=True, jobs=1)
     assert set(balanced(found["across_users"]).values()) == {0.5}

@@ -47,4 +47,4 @@ def _people(axes: "Axes", people: pl.DataFrame) -> None:
         axes.plot(x, y, marker, color=_COLOURS[model], alpha=0.7, markersize=4, label=model)
     axes.set(title="Each person", xlabel="Gaze robustness")
     axes.locator_params(axis="x", nbins=5)
-    axes.legend(ncols=len(CLASSIFIERS), frameon=False)
+    axes.legend(ncols=len(CLASSIFIERS))
