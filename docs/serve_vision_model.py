@@ -47,7 +47,7 @@ def main():
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    # One tile a picture: splitting costs a CPU over ten times as much.
+    # One tile a picture: splitting it into many is too slow for a CPU.
     processor = AutoProcessor.from_pretrained(options.model, do_image_splitting=False)
     model = AutoModelForImageTextToText.from_pretrained(options.model, dtype=torch.float32)
 
