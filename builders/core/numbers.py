@@ -54,6 +54,13 @@ def _is_ambiguous(text: pl.Series, beside: pl.DataFrame | None) -> pl.Series:
     shows_point = (text.str.contains(r"\d\.\d") & ~doubtful).any()
     if shows_decimal_comma(text):
         return doubtful if shows_point else doubtful & ~has_comma
+    # As in 940, 1.658, 712: whole numbers that stop short of a thousand, and no other decimals.
+    if (
+        not shows_point
+        and text.str.contains(r"^[1-9]\d{1,2}$").any()
+        and not text.str.contains(r"^\d{4,}$").any()
+    ):
+        return doubtful
     others = () if beside is None else beside.select(pl.col(pl.String))
     if not shows_point and any(map(shows_decimal_comma, others)):
         return doubtful & ~has_comma

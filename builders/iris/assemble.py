@@ -137,6 +137,14 @@ def _doubts(trials: pl.DataFrame, fixations: pl.DataFrame, settings: Settings) -
         settings.rules.max_failed_share,
         "[speech] audio, and in [trial]: audio_start, response, click_x, click_y and click_origin.",
     )
+    stated = trials.filter(KEPT, pl.col("question").is_not_null())
+    if (unsaid := stated["words"].null_count()) > max(
+        settings.rules.max_failed_share, 0.5
+    ) * stated.height:
+        yield (
+            f"In {unsaid:,} of {stated.height:,} trials, the audio does not seem to say the transcript. "
+            "Check [speech] audio and transcript. If they are right, raise [rules] max_failed_share."
+        )
     nearest = fixations.filter(KEPT).group_by("trial_id").agg(pl.min("click_distance_deg"))
     far = nearest.filter(pl.col("click_distance_deg") > _NEAR_CLICK_DEG).height
     if far > max(settings.rules.max_failed_share, 0.4) * nearest.height:

@@ -12,8 +12,8 @@ from builders.iris.settings import Settings
 from builders.pipeline.cache import pack
 from builders.pipeline.study import Study
 from builders.pipeline.variables import Variables
-from builders.speech.align import aligner_recipe
 from builders.speech.listening import Heard, Listened, listen
+from builders.speech.mfa_files import model_files
 
 
 def with_speech(
@@ -53,7 +53,11 @@ def with_speech(
 def _listen(clips: list[Heard], study: Study[Settings]) -> Listened:
     """Only to the clips that the cache does not hold."""
     cache, settings = study.cache, study.settings.speech
-    recipe = [repr(settings), aligner_recipe(settings, study.root)]
+    models = [path for path in study.path(settings.whisper_model).glob("*") if path.is_file()]
+    if settings.aligner == "mfa":
+        models += model_files(settings, study.root)
+    study.paths_named.update(models)
+    recipe = [repr(settings), cache.digests(sorted(models))]
     keys = {
         clip: cache.key("listening", recipe, clip.id, clip.transcript, digest)
         for clip, digest in zip(clips, cache.digests(clip.path for clip in clips), strict=True)

@@ -53,7 +53,7 @@ def build_release(
         )
         if leave_trace:
             save_roster(study.root, study.withdrawals.key, gathered.trials["label"].unique())
-            note_build(study.root, dataset.name, target)
+            note_build(study.root, dataset.name, target, study.withdrawn_recordings)
         stimuli.media.report_left_out()
         identity = _identity(dataset, study, gathered) | {
             "inputs": _input_hashes(study, stimuli, gathered)

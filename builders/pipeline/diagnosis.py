@@ -140,13 +140,18 @@ def _variable_problems(settings: StudySettings, variables: Variables) -> Iterato
 
 def _identifying_variables(settings: StudySettings, trials: pl.DataFrame) -> Iterator[str]:
     for name in settings.release.variables:
-        value = pl.col(variable_column(name)).str.to_lowercase()
-        file = pl.col("recording_name").str.to_lowercase()
-        names_them = (value == pl.col("label").str.to_lowercase()) | file.str.starts_with(
-            value + "."
+        value, label = (
+            pl.col(column).str.to_lowercase() for column in (variable_column(name), "label")
         )
-        if trials.select(names_them.fill_null(False).all()).item():
-            yield f"[release] variables: {name} is each person's label or file name. Leave it out."
+        file = pl.col("recording_name").str.to_lowercase()
+        is_name = (value == label) | file.str.starts_with(value + ".")
+        # A short or numeric label can turn up by chance, so that counts only if it always does.
+        is_telling = (label.str.len_chars() > 2) & label.str.contains(r"\D")
+        holds_name = is_telling & value.str.contains(
+            r"(^|[^a-z0-9])" + label.str.escape_regex() + r"([^a-z0-9]|$)"
+        )
+        if trials.select(is_name.fill_null(False).all() | holds_name.any()).item():
+            yield f"[release] variables: {name} holds each person's label or file name, which is never released."
 
 
 def _silent_flags(settings: StudySettings, sessions: Sequence[Session]) -> Iterator[str]:

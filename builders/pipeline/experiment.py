@@ -35,6 +35,8 @@ class Plan:
     """`list` (from 1), `trial_index`, `block`, `stimulus_id`, and what else the experiment needs."""
     areas: pl.DataFrame
     """Interest areas: `stimulus_id`, `label` and a box."""
+    lists_stand_alone: bool = True
+    """A list does not depend on how many there are, so more can join those already run."""
 
     @property
     def quota(self) -> pl.DataFrame:
@@ -47,16 +49,20 @@ class Plan:
 def write_experiment(
     study: Study[StudySettings], media: Media, plan: Plan, top_up: pl.DataFrame | None = None
 ) -> None:
-    """Once recordings exist, a list that was written stays, but for stimuli that were dropped."""
+    """Once recordings exist, a list that was written stays, but for stimuli that are dropped."""
     lists, earlier = plan.lists, study.root / FOLDER / _LISTS
     if earlier.exists() and study.has_recordings():
         written = pl.read_parquet(earlier.read_bytes())
-        lists = pl.concat(
-            [written, lists.filter(_LIST > written["list"].max())], how="diagonal_relaxed"
-        )
-        lists = lists.join(
-            media.stimuli.filter(KEPT), on="stimulus_id", how="semi", maintain_order="left"
-        )
+        further = lists.filter(_LIST > written["list"].max(), plan.lists_stand_alone)
+        lists = pl.concat([written, further], how="diagonal_relaxed")
+        if len(
+            unlisted := plan.lists.join(lists, on="stimulus_id", how="anti")["stimulus_id"]
+            .unique()
+            .sort()
+        ):
+            log.warning(
+                "Recordings exist, so the lists stay as they were, without %s.", some(unlisted)
+            )
     if top_up is not None:
         last = lists.select(_LIST.max()).item() or 0
         lists = pl.concat([lists, top_up.with_columns(_LIST + last)], how="diagonal_relaxed")
@@ -66,7 +72,6 @@ def write_experiment(
             if added
             else "No stimulus is short."
         )
-    lists = lists.with_columns(trial_index=pl.int_range(pl.len()).over("list"))
     _replace_own_files(study, dict(_files(study, media, lists, plan.areas)))
 
 
@@ -76,6 +81,10 @@ def _files(
     record = io.BytesIO()
     lists.write_parquet(record)
     yield _LISTS, record.getvalue()
+    lists = lists.join(
+        media.stimuli.filter(KEPT), on="stimulus_id", how="semi", maintain_order="left"
+    )
+    lists = lists.with_columns(trial_index=pl.int_range(pl.len()).over("list"))
     frozen = media.frozen.record["files"] if media.frozen else {}
     ids = lists["stimulus_id"].unique()
     for column, name_of in (("image", picture_name), ("audio", audio_name)):

@@ -6,6 +6,7 @@ from itertools import combinations
 import polars as pl
 
 from builders.core.errors import InputError, listed, some, suggestion
+from builders.pipeline.history import read_history
 from builders.pipeline.labels import participant_label
 from builders.pipeline.reading import Session, stacked
 from builders.pipeline.settings import StudySettings
@@ -38,7 +39,7 @@ def participant_labels(study: Study[StudySettings], sessions: list[Session]) -> 
 def without_withdrawn(study: Study[StudySettings], sessions: list[Session]) -> list[Session]:
     if not len(study.withdrawals):
         return sessions
-    staying = []
+    staying, gone = [], read_history(study.root)["withdrawn_recordings"]
     for session in sessions:
         label = participant_label(study, session.source, session.label, session.variables)
         if label in study.withdrawals:
@@ -46,6 +47,13 @@ def without_withdrawn(study: Study[StudySettings], sessions: list[Session]) -> l
                 session.files
             )
             study.cache.forget(session.entry, session.files)
+            study.withdrawn_recordings.add(session.fingerprint)
+        elif session.fingerprint in gone:
+            study.cache.forget(session.entry, session.files)
+            raise InputError(
+                f"{session.source} is the recording of someone who has withdrawn, but now has the label "
+                f"'{label}'. Remove it, or withdraw '{label}' too."
+            )
         else:
             staying.append(session)
     return staying

@@ -55,6 +55,11 @@ class Session:
         file = self.source.name
         return file if file.startswith(self.label) else f"{file} ({self.label})"
 
+    @property
+    def fingerprint(self) -> str:
+        """The same under any file name or label."""
+        return f"{self.files[self.source]}/{self.number}"
+
     def samples(self) -> pl.DataFrame:
         return self.entry.tables([f"{self.number}/samples"])[0]
 

@@ -37,6 +37,7 @@ class Study(Generic[S]):
     """So that a manifest can give the hash of every input."""
     withdrawn_files: dict[str, set[Path]] = field(default_factory=dict)
     """The recordings of each withdrawn person that a build came across."""
+    withdrawn_recordings: set[str] = field(default_factory=set)
 
     @cached_property
     def withdrawals(self) -> Withdrawals:

@@ -25,12 +25,18 @@ def with_log(
             f"{study.file}, [recordings] log: in the recordings, {variables.absence(matched_by)} "
             "Name the one that the log's trial column equals with `matches`."
         )
+    file = pl.lit(variables.text("file")).str.to_lowercase()
     recorded = trials.select(
         "trial",
         "recording",
-        person=pl.col("label").str.to_lowercase(),
+        "session",
+        # A log may name the recording itself, in place of its person.
+        person=pl.when(file.is_in(entries["person"].implode()))
+        .then(file)
+        .otherwise(pl.col("label").str.to_lowercase()),
         key=_plain(pl.lit(variables.text(matched_by) if matched_by else "")),
     )
+    _require_plain_order(recorded, study)
     _require_same_counts(recorded, entries, study)
     occurrence = pl.int_range(pl.len()).over(_MATCH).alias("occurrence")
     pairs = recorded.with_columns(occurrence).join(
@@ -69,6 +75,17 @@ def _read_log(
             for column in table.frame
         ]
     return pl.concat(entries), pl.concat(cells)
+
+
+def _require_plain_order(recorded: pl.DataFrame, study: Study[StudySettings]) -> None:
+    """Rows that only their order tells apart could follow either the dates or the file names."""
+    out_of_order = recorded.filter((pl.col("session").diff() < 0).over(_MATCH))
+    if out_of_order.height:
+        raise InputError(
+            f"{study.file}: the sessions of {some(out_of_order['person'].unique().sort())} are in one "
+            "order by date and in another by name, so it is unclear which log rows are whose. Name "
+            "each log for its recording, or give the recording's name in the log's `participant` column."
+        )
 
 
 def _require_same_counts(

@@ -1,10 +1,11 @@
 """The rules that come before any dataset's own, and the limit on how much may fail."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import polars as pl
 
-from builders.core.errors import some, suggestion
+from builders.core.errors import InputError, some, suggestion
 from builders.curation.rules import KEPT, Rule
 from builders.pipeline.moments import RESPONSE
 from builders.pipeline.settings import StudySettings
@@ -62,17 +63,22 @@ def common_rules(settings: StudySettings, seen: str = "stimulus_id") -> list[Rul
 def excluded_by_hand(study: Study[StudySettings], trials: pl.DataFrame) -> pl.Series:
     """Each row of exclusions.csv names a person, and may narrow that to some of their trials."""
     excluded = pl.repeat(False, trials.height, eager=True)
-    if not (path := study.path(EXCLUSIONS_FILE)).exists():
-        return excluded
+    for path in study.matches("exclusions.*"):
+        if path.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods"):
+            excluded |= _named_in(study, path, trials)
+    return excluded
+
+
+def _named_in(study: Study[StudySettings], path: Path, trials: pl.DataFrame) -> pl.Series:
+    excluded = pl.repeat(False, trials.height, eager=True)
     narrowing = {"session": pl.Int64, "trial_index": pl.Int64, "stimulus_id": pl.String}
     table = study.table(path, ["participant", *narrowing])
     for column in set(table.frame.columns) - {
         table.find(name) for name in ["participant", "note", *narrowing]
     }:
         # A misspelt heading would widen the exclusion to the whole person.
-        raise table.error(
-            0, f"there can be no column '{column}'.{suggestion(column, [*narrowing, 'note'])}"
-        )
+        hint = suggestion(column, [*narrowing, "note"]) or " Call a column of remarks 'note'."
+        raise InputError(f"{path}: there can be no column '{column}'.{hint}")
     for at, row in enumerate(
         table.select({"participant": pl.String}, narrowing).iter_rows(named=True)
     ):

@@ -4,17 +4,19 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from builders.core.errors import GazepackError, InputError, suggestion
+from builders.core.errors import GazepackError, InputError
 from builders.curation.pseudonyms import LOOKUP_FILE
-from builders.curation.roster import roster
+from builders.curation.roster import roster, save_roster
 from builders.pipeline.build import build_release
-from builders.pipeline.cache import clear_cache
+from builders.pipeline.cache import clear_cache, open_cache
 from builders.pipeline.history import read_history
+from builders.pipeline.labels import participant_label
 from builders.pipeline.published_copies import PublishedCopies
+from builders.pipeline.reading import read_all
 from builders.pipeline.registry import load_dataset_definition
 from builders.pipeline.settings import require_folder_name
 from builders.pipeline.study import Study, load_study, study_file
@@ -102,12 +104,18 @@ def _saying(how_far: str) -> Iterator[None]:
 
 
 def _find(study: Study[Any], participant: str) -> tuple[str, str]:
-    people = roster(study.root, study.withdrawals.key).select("label", "participant_id")
-    for label, id_ in people.iter_rows():
+    """With no suggestion on a miss, since to follow a wrong one would remove somebody else."""
+    key = study.withdrawals.key
+    for label, id_ in roster(study.root, key).select("label", "participant_id").iter_rows():
         if participant.casefold() in (label.casefold(), id_):
             return label, id_
-    hint = suggestion(participant, people["label"])
-    raise InputError(f"Nobody in {study.root / LOOKUP_FILE} is '{participant}'.{hint}")
+    with open_cache(study.root, "read") as cache:  # They may have come since the last build.
+        sessions, _ = read_all(replace(study, cache=cache))
+    for label in (participant_label(study, s.source, s.label, s.variables) for s in sessions):
+        if label.casefold() == participant.casefold():
+            save_roster(study.root, key, [label])
+            return label, key.pseudonym(label)
+    raise InputError(f"Nobody in {study.root / LOOKUP_FILE} or the recordings is '{participant}'.")
 
 
 def _require_new(version: str, study: Study[Any]) -> None:

@@ -15,7 +15,11 @@ def plan(study: Study[Settings], stimuli: Stimuli) -> Plan:
     options = study.settings.lists
     wanted = stimuli.table.filter(KEPT).with_columns(needs=options.views)
     areas = wanted.select("stimulus_id", *BOX, label=pl.lit("target"))
-    return Plan(_dealt(wanted, options.participants, options.trials, options.seed), areas)
+    return Plan(
+        _dealt(wanted, options.participants, options.trials, options.seed),
+        areas,
+        lists_stand_alone=False,
+    )
 
 
 def top_up(study: Study[Settings], stimuli: Stimuli, shortfall: pl.DataFrame) -> pl.DataFrame:

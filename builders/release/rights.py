@@ -25,12 +25,12 @@ _TELLING = {
     "a path": _PATH,
     "a recording's file name": r"(?i)\w\.(asc|edf|gazedata|tsv|xlsx?)\b",
     "an e-mail address": r"[\w.+-]+@[\w-]+\.[A-Za-z]{2,}",
-    "a date": r"(?i)(19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\b\d\d?[-/.]\d\d?[-/.](19|20)\d\d\b"
+    "a date": r"(?i)(^|\D)(19|20)\d\d[-/.]\d\d?[-/.]\d\d?(\D|$)|\b\d\d?[-/.]\d\d?[-/.](19|20)\d\d\b"
     r"|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ _-]+\d\d?\b.{0,11}(19|20)\d\d",
 }
 # These are about the stimulus, or are what was said of it, and may rightly hold a date.
 _CONTENT = re.compile(
-    r"stimulus_id|picture_\w+|expression|caption|question|text|(\w+_)?(answer|word|words|category)"
+    r"stimulus_id|picture_\w+|expression|caption|question|text|(\w+_)?(answer|word|words|category|model)"
 )
 _PERSONAL_COLUMN = re.compile(
     r"(?i)(\w+_)?((first|last|full|sur)_?name|e_?mail|phone|birth\w*|dob)|name|label|(participant|subject)_name"
@@ -56,10 +56,11 @@ def privacy(release: Release) -> Iterator[str]:
     if (clocked := first.filter(pl.col("start_ms") > _CLOCK_MS)).height:
         yield f"fixations has times on a tracker's clock in {name_rows(clocked, ['trial_id'])}."
     for key, value in flattened(release.manifest).items():
-        # What the researchers wrote for the card may give a contact and a date.
+        # The card's own text may give a contact, and a version or a model may be named by a date.
         kinds = (
             ["a path"]
-            if key.endswith(("description", "credit")) or key.startswith("settings.study.")
+            if key.endswith(("description", "credit", "name", "version", "model"))
+            or key.startswith("settings.study.")
             else _TELLING
         )
         for kind in (kind for kind in kinds if re.search(_TELLING[kind], str(value))):
@@ -74,7 +75,9 @@ def privacy(release: Release) -> Iterator[str]:
 def _telling_cells(table: Table, rows: pl.DataFrame) -> Iterator[str]:
     for column in (column for column in table.columns if column.kind == "string"):
         values = (rows[column.name].explode() if column.is_list else rows[column.name]).unique()
-        is_content = table.name == "stimuli" or _CONTENT.fullmatch(column.name)
+        is_content = (
+            table.name == "stimuli" and column.name != "failed_value"
+        ) or _CONTENT.fullmatch(column.name)
         for kind in ["a path"] if is_content else _TELLING:
             if len(found := values.filter(values.str.contains(_TELLING[kind]))):
                 cell = pl.col(column.name)

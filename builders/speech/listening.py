@@ -8,7 +8,7 @@ import polars as pl
 
 from builders.core.progress import track
 from builders.speech.activity import find_speech
-from builders.speech.align import WORD_TIMES, align_clips
+from builders.speech.align import WORD_TIMES, align_clips, is_doubtful
 from builders.speech.alignment import Clip, WordTime
 from builders.speech.settings import ListeningSettings
 from builders.speech.sound import Sound, read_sound
@@ -97,7 +97,7 @@ def _align(questions: list[_Question], settings: ListeningSettings, study_root: 
     clips = [Clip(each.path, words, each.span_ms) for each, words in worded]
     alignments = align_clips(clips, settings, study_root)
     for (each, _), alignment in zip(track(worded, "Aligning"), alignments, strict=True):
-        each.times = alignment.times if alignment else []
+        each.times = alignment.times if alignment and not is_doubtful(alignment) else []
 
 
 def _tables(pairs: list[tuple[Heard, _Question | None]]) -> Listened:

@@ -174,3 +174,11 @@ def test_the_timing_analysis_on_a_small_case():
     assert near[2:] == pytest.approx((1, 0, None, 1.5, 1.5))
     assert wide[2:] == pytest.approx((2, 5, 5, 2, 1), abs=1e-3)
     assert empty[2:] == (0, None, None, 0, 0)
+
+
+def test_transcripts_that_the_audio_does_not_say_stop_the_build(example_of, tmp_path):
+    study = copy_of(example_of("iris")[0], tmp_path / "study")
+    log = pl.read_csv(study / "log.csv", infer_schema=False)
+    log.with_columns(transcript=pl.lit("How many people are there?")).write_csv(study / "log.csv")
+    with pytest.raises(builders.CheckFailed, match="does not seem to say the transcript"):
+        builders.iris.build(study, tmp_path / "out")

@@ -229,3 +229,33 @@ def test_only_the_validation_of_the_calibration_in_use_counts(study):
     again = trial("b", lines=[(7000, calibration.format("{t}"))])
     only(study, again, trial("c"), preamble=[calibration.format(5), validation])
     assert gathered(study)[0]["validation_mean_deg"].to_list() == [0.3, None]
+
+
+def test_log_rows_go_to_the_session_that_they_name_and_are_never_guessed(study):
+    (study / "recordings/anna.asc").unlink()
+    (study / "recordings/bert.asc").unlink()
+    for name, item, day in (("pre", "b", 1), ("post", "c", 2)):
+        write_asc(
+            study / f"recordings/anna_{name}.asc",
+            [trial(item)],
+            preamble=[f"** DATE: Fri Aug  {day} 09:00:00 2014"],
+        )
+    setting(study, "recordings", "participant = 'anna'")
+    with_log(study, ["anna;0;1100", "anna;0;1200"])
+    with pytest.raises(InputError, match="in one order by date and in another by name"):
+        gathered(study)
+    (study / "log.csv").write_text("subject,RT\nanna_pre,1100\nanna_post,1200")
+    assert gathered(study)[0].select("session", "response_ms").rows() == [(2, 1100), (1, 1000)]
+
+
+def test_exclusions_are_found_in_any_letter_case(study):
+    (study / "Exclusions.CSV").write_text("participant\nanna")
+    assert gathered(study)[0]["reason"].to_list() == ["manual"] * 3 + [None] * 3
+
+
+def test_a_point_among_whole_numbers_may_be_thousands(study):
+    with_log(
+        study, [f"{person};0;{rt}" for person in ("anna", "bert") for rt in (950, "1.300", 990)]
+    )
+    with pytest.raises(InputError, match="may be thousands"):
+        gathered(study)

@@ -92,7 +92,11 @@ def test_lists_stay_once_recording_has_begun_and_are_topped_up(study):
     (study / "exclusions.csv").write_text("participant,stimulus_id\nanna,b\nbert,b\nbert,c")
     prepare(study)
     before = sheet(study / "experiment/lists.csv")
-    setting(study, "lists", "seed = 5")
+    (study / "review.csv").write_text("stimulus_id,decision\nb,drop")
+    prepare(study)
+    assert len(sheet(study / "experiment/lists.csv")) == 4
+    (study / "review.csv").unlink()
+    setting(study, "lists", "seed = 5\nparticipants = 6")
     prepare(study, top_up=True)
     after = sheet(study / "experiment/lists.csv")
     assert after[:6] == before

@@ -4,7 +4,7 @@ import pytest
 import builders
 from builders import InputError
 from builders.release.folder import Release
-from tests.studies import contents, copy_of, sheet
+from tests.studies import contents, copy_of, setting, sheet, trial, write_asc
 
 
 def pseudonym(study, label):
@@ -53,7 +53,7 @@ def test_later_builds_stay_without_them_under_the_new_version(study, tmp_path, m
     monkeypatch.chdir(tmp_path)
     (study / "exclusions.csv").write_text("participant,stimulus_id\nanna,b")
     old = contents(builders.refcoco_gaze.build(study))
-    with pytest.raises(InputError, match="Did you mean 'anna'"):
+    with pytest.raises(InputError, match="Nobody in"):
         builders.withdraw(study, "ana", "2")
     with pytest.raises(InputError, match="has been used"):
         builders.withdraw(study, "anna", "1.0.0")
@@ -71,3 +71,12 @@ def test_later_builds_stay_without_them_under_the_new_version(study, tmp_path, m
         == contents(tmp_path / "releases/tiny-2")
     )
     assert contents(tmp_path / "releases/tiny-1.0.0") == old
+
+
+def test_a_withdrawn_recording_cannot_come_back_under_another_label(study, tmp_path):
+    builders.refcoco_gaze.build(study, tmp_path / "old")
+    write_asc(study / "recordings/anne_1.asc", [trial("b")])
+    builders.withdraw(study, "anne_1", "2", tmp_path / "new")
+    setting(study, "recordings", "participant = '^[a-z]+'")
+    with pytest.raises(InputError, match="has withdrawn, but now has the label 'anne'"):
+        builders.refcoco_gaze.build(study, tmp_path / "new")

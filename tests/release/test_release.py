@@ -4,6 +4,7 @@ import pytest
 
 import builders
 from builders.core.files import staged_folder
+from builders.curation.pseudonyms import PseudonymKey
 from builders.refcoco_gaze import build
 from builders.release.folder import Release
 from tests.studies import TARGETS, contents, edit, setting, trial, write_asc
@@ -51,7 +52,7 @@ def test_a_failed_or_killed_write_leaves_the_previous_folder(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("value", "message"), [("{}", "each person's label"), ("2026-03-14", "holds a date")]
+    ("value", "message"), [("{}_run1", "each person's label"), ("2026-03-14", "holds a date")]
 )
 def test_a_listed_variable_that_gives_people_away_stops_the_build(study, tmp_path, value, message):
     for person in ("anna", "bert"):
@@ -63,3 +64,11 @@ def test_a_listed_variable_that_gives_people_away_stops_the_build(study, tmp_pat
     with pytest.raises(builders.GazepackError, match=message):
         build(study, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_ids_and_versions_that_look_like_dates_pass(study, tmp_path):
+    key = PseudonymKey.from_seed(201)
+    assert any(re.search(r"(19|20)\d\d$", key.pseudonym(label)) for label in ("anna", "bert"))
+    key.save(study)
+    setting(study, "release", 'version = "2026.03.01"')
+    assert Release(build(study, tmp_path / "out"))["scanpaths"].height == 6

@@ -117,7 +117,7 @@ def tracker_model(preamble: Iterable[str]) -> str | None:
     for text in preamble:
         if text.startswith("** EYELINK"):
             models = (m.expand(name) for p, name in _MODELS.items() if (m := re.search(p, text)))
-            return next(models, text.removeprefix("** "))
+            return next(models, re.split(r" +[A-Z][a-z]{2} +\d", text[3:])[0])  # Less its date.
     return None
 
 
