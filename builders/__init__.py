@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from builders.release.diff import diff
     from builders.speech.align import align_words
 
-# Otherwise onnxruntime, which runs the voice, reports its use to its makers. It reads this on loading.
+# Unless this is set before it loads, onnxruntime, which runs the voice, reports its use.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
@@ -35,8 +35,8 @@ __all__ = [
     "convert",
     "detect_fixations",
     "diff",
-    "export",
     "draw",
+    "export",
     "inspect",
     "publish",
     "read_recordings",

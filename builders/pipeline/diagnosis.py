@@ -151,7 +151,10 @@ def _identifying_variables(settings: StudySettings, trials: pl.DataFrame) -> Ite
             r"(^|[^a-z0-9])" + label.str.escape_regex() + r"([^a-z0-9]|$)"
         )
         if trials.select(is_name.fill_null(False).all() | holds_name.any()).item():
-            yield f"[release] variables: {name} holds each person's label or file name, which is never released."
+            yield (
+                f"[release] variables: {name} holds each person's label or file name, "
+                "which is never released."
+            )
 
 
 def _silent_flags(settings: StudySettings, sessions: Sequence[Session]) -> Iterator[str]:

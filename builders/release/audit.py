@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from builders.core.progress import track
 from builders.release import consistency, integrity, loading, rights
@@ -27,13 +26,10 @@ def audit_release(release: Release, story: Story, dataset_checks: Sequence[Check
         croissant,
         rights.privacy,
         rights.licences,
+        loading.loads,
     ]
-    # Loading is slow and mostly Python, and the rest mostly not, so the two overlap well.
-    with ThreadPoolExecutor(1) as aside:
-        loaded = aside.submit(_run, loading.loads, release)
-        return Report(
-            (*(_run(check, release) for check in track(checks, "Auditing")), loaded.result())
-        )
+    # One at a time: `datasets` rewrites the environment, which crashes a Polars thread reading it.
+    return Report(tuple(_run(check, release) for check in track(checks, "Auditing")))
 
 
 def _run(check: Check, release: Release) -> Result:

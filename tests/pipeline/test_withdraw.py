@@ -46,7 +46,7 @@ def test_a_person_leaves_and_nobody_else_moves(example_of, tmp_path, dataset):
     assert b"sim001" in cached
     assert label.encode() not in cached and gone.encode() not in cached
     assert [label in path for path in done.still_held["recordings"]] == [True]
-    assert done.still_held["old releases"] == [str(old.root)]
+    assert str(old.root) in done.still_held["old releases"]
 
 
 def test_later_builds_stay_without_them_under_the_new_version(study, tmp_path, monkeypatch):

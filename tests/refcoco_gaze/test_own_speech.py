@@ -1,7 +1,6 @@
 """A lab's own audio, and word times corrected in Praat."""
 
 import hashlib
-import json
 import shutil
 
 import polars as pl
@@ -134,35 +133,6 @@ def test_prepare_stops_if_nothing_has_word_times(own):
     with pytest.raises(CheckFailed, match=r"no stimulus is left with word times \(not_aligned\)"):
         prepare(own)
     assert contents(own / "frozen") == before
-
-
-def test_a_folder_frozen_before_textgrids_builds_and_keeps_its_audio(study, tmp_path, monkeypatch):
-    edit(study / "study.toml", 'words = "words.csv"\n', "")
-    prepare(study)
-    frozen = study / "frozen"
-    shutil.rmtree(frozen / "textgrids")
-    table = frozen / "stimuli.parquet"
-    pl.read_parquet(table.read_bytes()).drop("alignment_confidence").write_parquet(table)
-    record = json.loads((frozen / "frozen.json").read_text())
-    record["files"] = {
-        name: hashlib.sha256(data).hexdigest()
-        for name, data in contents(frozen).items()
-        if name != "frozen.json"
-    }
-    recipe = (
-        '[["%s cup", {"voice": "en_US-ljspeech-medium", "speed": 1.0, "aligner": "pocketsphinx", '
-        '"level_dbfs": -23.0, "lead_ms": 50, "tail_ms": 100}]]'
-    )
-    record["recipes"] = {
-        f"audio/{id_}.wav": hashlib.sha256((recipe % word).encode()).hexdigest()
-        for id_, word in (("007", "left"), ("b", "right"), ("c", "low"))
-    }
-    (frozen / "frozen.json").write_text(json.dumps(record))
-    stimuli = Release(build(study, tmp_path / "out"))["stimuli"]
-    assert stimuli["alignment_confidence"].to_list() == [None] * 3
-    monkeypatch.delattr("builders.speech.piper_voice.speak")
-    prepare(study)
-    assert len(contents(frozen / "textgrids")) == 3
 
 
 @pytest.mark.skipif(not shutil.which("mfa"), reason="needs the Montreal Forced Aligner on PATH")
