@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import threading
 
 import polars as pl
 import pytest
@@ -168,3 +170,16 @@ def test_with_its_study_a_release_is_rebuilt_and_compared(study, tmp_path):
     assert builders.audit(release, study=study).ok
     setting(study, "rules", "min_fixation_ms = 250")
     assert "The manifest's settings differ" in problems(release, "rebuilds", study=study)
+
+
+def test_no_side_thread_changes_the_environment_during_a_build(study, tmp_path, monkeypatch):
+    """Polars reads the environment without a lock, and crashes if it changes meanwhile."""
+    writers, putenv = set(), os.putenv
+
+    def noted(name, value):
+        writers.add(threading.current_thread())
+        putenv(name, value)
+
+    monkeypatch.setattr(os, "putenv", noted)
+    builders.refcoco_gaze.build(study, tmp_path / "out")
+    assert writers <= {threading.current_thread()}
