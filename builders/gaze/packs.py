@@ -15,8 +15,9 @@ def assign_packs(fixations: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
         .drop_nulls()
     )
     opening = passed.select("trial_id", edge_ms=float("-inf"), pack=pl.lit(0, pl.Int64)).unique()
-    return (
-        fixations.with_row_index("_row")
+    packs = (
+        fixations.select("trial_id", "start_ms")
+        .with_row_index()
         .sort("start_ms")
         .join_asof(
             pl.concat([opening, passed]).sort("edge_ms", "pack"),
@@ -25,9 +26,9 @@ def assign_packs(fixations: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
             by="trial_id",
             check_sortedness=False,
         )
-        .sort("_row")
-        .drop("_row", "edge_ms")
+        .select(pl.col("pack").sort_by("index"))
     )
+    return fixations.hstack(packs)
 
 
 _EDGES = pl.col("edges_ms").list.len()

@@ -58,6 +58,7 @@ def build_release(
         identity = _identity(dataset, study, gathered) | {
             "inputs": _input_hashes(study, stimuli, gathered)
         }
+        del gathered  # The audit needs its memory.
         release = write_release(target, identity, contents, dataset.story, dataset.checks)
         if use_cache:
             cache.prune()

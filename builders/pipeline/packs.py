@@ -30,17 +30,15 @@ PACKS = Table(
 
 def word_packs(trials: pl.DataFrame, fixations: pl.DataFrame) -> pl.DataFrame:
     """Trials need `words` and `edges_ms`, and fixations their `pack`."""
-    word_index = pl.when(pl.col("pack") > 0).then(pl.col("pack") - 1)
+    word_count = pl.col("words").list.len()
+    opened = trials.select(
+        "trial_id",
+        pack=pl.int_ranges(1, word_count + 2),
+        word=pl.concat_list("words", pl.lit(None, pl.String)),
+        onset_ms="edges_ms",
+    ).explode("pack", "word", "onset_ms")
     return (
         pack_table(fixations, trials, [column.name for column in c.SCANPATH])
-        .join(
-            trials.select(
-                "trial_id", "participant_id", "stimulus_id", "split", "words", "edges_ms"
-            ),
-            on="trial_id",
-        )
-        .with_columns(
-            word=pl.col("words").list.get(word_index, null_on_oob=True),
-            onset_ms=pl.col("edges_ms").list.get(word_index, null_on_oob=True),
-        )
+        .join(opened, on=["trial_id", "pack"], how="left")
+        .join(trials.select("trial_id", "participant_id", "stimulus_id", "split"), on="trial_id")
     )

@@ -28,7 +28,7 @@ from builders.refcoco_gaze.stimuli import stimulus_rules
 from builders.refcoco_gaze.target_words import with_heard_targets
 from builders.release.write import Contents
 
-_LISTS = ["x", "y", "start_ms", "duration_ms"]
+_LISTS = ["x", "y", "start_ms", "duration_ms", "pack", "on_target"]
 _FRAME_MS = 20  # Audio that is meant to start with the picture can lead it by a frame.
 
 
@@ -54,8 +54,9 @@ def assemble(
     settings, trials, fixations = study.settings, verdict.trials, verdict.fixations
     words, objects = stimuli.extras["words"], stimuli.extras["objects"]
     fixations = with_objects(fixations, stimuli.table, objects, study.screen)
-    kept_trials, kept_fixations = trials.filter(KEPT), fixations.filter(KEPT)
-    paths = kept_fixations.group_by("trial_id").agg(*_LISTS, "pack", "on_target")
+    kept_trials = trials.filter(KEPT)
+    kept_fixations = fixations.lazy().filter(KEPT).select("trial_id", *_LISTS).collect()
+    paths = kept_fixations.group_by("trial_id").agg(_LISTS)
     judged = {
         tables.TRIALS: (trials, trial_rules(settings)),
         tables.FIXATIONS: (fixations, fixation_rules(settings)),

@@ -21,7 +21,11 @@ def mismatches(
     names = [n for n in columns or expected.columns if n in rows.columns and n not in key]
     expected = expected.select(pl.col(name).cast(rows.schema[name]) for name in (*key, *names))
     for one, other, what in ((rows, expected, "should not have"), (expected, rows, "lacks")):
-        if (extra := one.join(other, on=key, how="anti", maintain_order="left")).height:
+        if (
+            extra := one.select(key).join(
+                other.select(key), on=key, how="anti", maintain_order="left"
+            )
+        ).height:
             yield f"{table} {what} {name_rows(extra, key)}."
     both = rows.select(*key, *names).join(expected, on=key, suffix="?", maintain_order="left")
     for name in names:

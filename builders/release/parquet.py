@@ -32,9 +32,8 @@ def data_files(table: Table, shards: Iterable[pl.DataFrame]) -> Iterator[tuple[s
     """
     written: Counter[str] = Counter()
     for shard in shards:
-        rows = shard.select(table.schema.names()).cast(table.schema).sort(table.key)
-        for split, part in _by_split(rows):
-            data = _encode(table, part)
+        for split, part in _by_split(shard.select(table.schema.names()).cast(table.schema)):
+            data = _encode(table, part.sort(table.key))
             digest = hashlib.sha256(data).hexdigest()[:16]
             yield f"data/{table.name}/{split}-{written[split]:05}-{digest}.parquet", data
             written[split] += 1
@@ -42,8 +41,8 @@ def data_files(table: Table, shards: Iterable[pl.DataFrame]) -> Iterator[tuple[s
 
 def _by_split(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     split = pl.col("split").fill_null(UNASSIGNED) if "split" in rows.columns else pl.lit(SPLITS[0])
-    parts = rows.with_columns(_split=split).partition_by("_split", as_dict=True, include_key=False)
-    return ((str(name), part) for (name,), part in parts.items())
+    names = rows.with_columns(_split=split)["_split"]
+    return ((name, rows.filter(names == name)) for name in names.unique().sort())
 
 
 def _encode(table: Table, rows: pl.DataFrame) -> bytes:

@@ -33,8 +33,11 @@ Rows = pl.DataFrame | Iterable[pl.DataFrame]
 class Contents:
     """What a dataset hands over to be released."""
 
-    tables: Mapping[Table, Rows]
-    """The default config first. A bulky table comes as shards."""
+    tables: dict[Table, Rows]
+    """The default config first. A bulky table comes as shards.
+
+    Writing empties it, so that the rows are not held while the audit reads them back.
+    """
     draw: Callable[[Release], Sequence[Figure]]
     """Makes the card's figures from the written tables, bulky ones aside."""
 
@@ -63,29 +66,27 @@ def write_release(
             (folder / name).write_bytes(data)
             files[name] = hashlib.sha256(data).hexdigest()
 
-        def add_tables(tables: Iterable[tuple[Table, Rows]]) -> None:
-            for table, rows in tables:
+        def add_tables(tables: Iterable[Table]) -> None:
+            for table in tables:
+                rows = contents.tables.pop(table)
                 add(f"schemas/{table.name}.json", json_bytes(table.to_descriptor()))
                 for name, data in data_files(
                     table, [rows] if isinstance(rows, pl.DataFrame) else rows
                 ):
                     add(name, data)
 
-        draft = Release(folder, manifest)
-        add_tables(entry for entry in contents.tables.items() if not entry[0].bulky)
+        add_tables([table for table in contents.tables if not table.bulky])
         # Figures need only the small tables, so they are drawn while the bulky ones are written.
         with ThreadPoolExecutor(1) as aside:
             drawing = aside.submit(
                 contents.draw, Release(folder, manifest | {"files": dict(files)})
             )
-            add_tables(
-                track([entry for entry in contents.tables.items() if entry[0].bulky], "Writing")
-            )
+            add_tables(track(list(contents.tables), "Writing"))
             figures = drawing.result()
         for figure in figures:
             add(figure.path, figure.png)
-        add(CROISSANT, json_bytes(describe(draft, story)))
-        add(CARD, render_card(draft, story, figures).encode())
+        add(CROISSANT, json_bytes(describe(Release(folder, manifest), story)))
+        add(CARD, render_card(Release(folder, manifest), story, figures).encode())
         (folder / MANIFEST).write_bytes(
             json_bytes(manifest | {"files": dict(sorted(files.items()))})
         )
