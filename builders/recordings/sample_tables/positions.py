@@ -9,7 +9,6 @@ from builders.recordings.recording import VIEWPOINT
 from builders.recordings.sample_tables.layout import EYES, Axes, Layout
 from builders.recordings.source import Source
 
-Size = tuple[float, float]
 _NULL = pl.lit(None, pl.Float64)
 _ORIGINS = {"top_left": (0, 0), "bottom_left": (0, 1), "centre": (0.5, 0.5)}
 _FIT_POINTS, _FIT_WITHIN_MM, _FIT_SPREAD = 2000, 1.0, 0.01
