@@ -7,11 +7,13 @@ from builders.cli.dataset_commands import dataset_app
 from builders.cli.tool_commands import tools_app
 from builders.core.errors import GazepackError, InputError
 from builders.core.progress import log
+from builders.core.workers import tune_process
 from builders.recipe.registry import installed
 
 
 def main(dataset: str | None = None) -> None:
     """`python -m builders.<dataset>`, or with no dataset, `gazepack`."""
+    tune_process()
     app = dataset_app(dataset) if dataset else tools_app()
     if not dataset:
         for name in installed():

@@ -1,8 +1,12 @@
-"""Text to numbers, whichever decimal mark the user's spreadsheet wrote."""
+"""Text to numbers, whichever decimal mark the user's spreadsheet wrote, and columns to arrays."""
 
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
+
+from builders.core.screen import Floats
 
 # The last is how older Windows programs, such as E-Prime, print a failed measurement.
 _MISSING = r"(?i)^(|\.|na|n/a|nan|-?1[.,]#(inf|ind|qnan)0*)$"
@@ -70,3 +74,10 @@ def _is_ambiguous(text: pl.Series, beside: pl.DataFrame | None) -> pl.Series:
 def shows_decimal_comma(text: pl.Series) -> bool:
     """Whether some value has a comma that cannot be a thousands mark."""
     return bool((text.str.contains(_COMMA_DECIMAL) & ~text.str.contains(_MAY_BE_THOUSANDS)).any())
+
+
+def floats(values: ArrayLike) -> Floats:
+    """With NaN for null. Polars' own conversion of a column with nulls takes eight times as long."""
+    if isinstance(values, pl.Series) and values.dtype == pl.Float64:
+        values = values.fill_null(np.nan).rechunk().to_numpy()
+    return np.asarray(values, np.float64)

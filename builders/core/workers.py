@@ -1,11 +1,13 @@
 """One way to spread work: in this process, over local processes, or over a Dask cluster."""
 
+import gc
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from threading import Event
 from typing import Any, TypeVar
 
@@ -17,13 +19,16 @@ R = TypeVar("R")
 # More than this are limited by the disk, and each holds a recording in memory.
 _MOST_BY_DEFAULT = 8
 _MOST_THREADS = 4
-# A worker needs the same memory for every file. Given back, each page would have to be mapped again.
-# These are read by glibc, and by the allocator of Polars.
+# The same memory is needed for every file. Given back, each page would have to be mapped again.
+# Polars' allocator is told so by the first, and glibc by the others.
+_POLARS_MEMORY = {"_RJEM_MALLOC_CONF": "dirty_decay_ms:10000"}
 _KEEP_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**27),
-    "_RJEM_MALLOC_CONF": "dirty_decay_ms:10000",
+    **_POLARS_MEMORY,
 }
+# At Python's own 700, the collector takes much of the time that libraries take to load.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _TRIES = 3
 _CONNECT_SECONDS = 15
 
@@ -71,6 +76,13 @@ class Workers:
         )
 
 
+def tune_process() -> None:
+    """Trade a little memory for time, in a process that is gazepack's own and has yet to load Polars."""
+    for name, value in _POLARS_MEMORY.items():
+        os.environ.setdefault(name, value)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
+
 @contextmanager
 def threads() -> Iterator[tuple[Executor, Callable[[Iterable[Any]], Iterator[Any]]]]:
     """Threads for work that libraries do outside Python, and a wrapper for the work's long loops.
@@ -91,6 +103,16 @@ def threads() -> Iterator[tuple[Executor, Callable[[Iterable[Any]], Iterator[Any
     finally:
         stopped.set()
         pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterable[T]) -> Iterator[T]:
+    """The same items, each made on another thread while the one before it is in use."""
+    rest = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+        coming: Future[list[T]] = pool.submit(list, islice(rest, 1))
+        while made := coming.result():
+            coming = pool.submit(list, islice(rest, 1))
+            yield made.pop()
 
 
 def _in_order(
@@ -136,6 +158,7 @@ def _serve(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    tune_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()

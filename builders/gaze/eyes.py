@@ -50,13 +50,18 @@ def eye_at(times: pl.Series, blocks: pl.DataFrame, wanted: str) -> pl.Expr:
 
 
 def with_gaze(recording: Recording, wanted: str) -> pl.DataFrame:
-    """The samples, with `x` and `y` of the chosen eye. An average falls back on either eye."""
+    """The samples, with the chosen `eye` and its `x` and `y`."""
     samples = recording.samples
     if recording.trials is None:
         eye = eye_at(samples["time_ms"], recording.blocks, wanted)
     else:
         eye = pl.lit(choose_eyes(recording, wanted)["eye"][samples["trial"]])
-    return samples.with_columns(
+    return samples.with_columns(*gaze_of(eye), eye=eye)
+
+
+def gaze_of(eye: pl.Expr) -> list[pl.Expr]:
+    """`x` and `y` of samples. An average falls back on either eye."""
+    return [
         pl.when(eye == "left")
         .then(f"left_{axis}")
         .when(eye == "right")
@@ -64,7 +69,7 @@ def with_gaze(recording: Recording, wanted: str) -> pl.DataFrame:
         .otherwise(pl.mean_horizontal(f"left_{axis}", f"right_{axis}"))
         .alias(axis)
         for axis in GAZE
-    )
+    ]
 
 
 def choose_eyes(recording: Recording, wanted: str) -> pl.DataFrame:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from builders.core.numbers import floats
 from builders.core.screen import Floats
 from builders.gaze.shapes import NOWHERE, Shape, shape_at
 
@@ -54,7 +55,7 @@ def condensed(gaze: pl.DataFrame, rectangles: Sequence[Shape]) -> pl.DataFrame:
 
     For any choice among these rectangles, `find_looks` finds in it just what it finds in `gaze`.
     """
-    x, y = gaze["x"].to_numpy(), gaze["y"].to_numpy()
+    x, y = floats(gaze["x"]), floats(gaze["y"])
     left, right, top, bottom = np.array([each.edges for each in rectangles]).T
     across, down = (
         np.union1d(first, np.nextafter(last, np.inf))
@@ -72,7 +73,7 @@ def find_looks(
 
     `gaze` has `trial`, `start_ms`, `end_ms`, `x` and `y`, in order. `shapes` are by trial.
     """
-    x, y = gaze["x"].to_numpy(), gaze["y"].to_numpy()
+    x, y = floats(gaze["x"]), floats(gaze["y"])
     place = np.full(gaze.height, NOWHERE, np.int16)
     for layout, alike in groupby(_rows_by_trial(gaze), lambda each: shapes.get(each[0], ())):
         slices = [rows for _, rows in alike]

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from builders.core.numbers import floats
 from builders.core.screen import Floats, Screen
 from builders.gaze.detection.sampling import period_ms
 
@@ -40,7 +41,7 @@ class Signal:
     def __init__(self, samples: pl.DataFrame) -> None:
         self.trial = samples["trial"].to_numpy()
         self.time = end_to_end(samples, "time_ms")
-        self.x, self.y = samples["x"].to_numpy(), samples["y"].to_numpy()
+        self.x, self.y = floats(samples["x"]), floats(samples["y"])
         self.intervals = np.diff(self.time)
         self.is_valid = np.isfinite(self.x + self.y)
         has_gaze = self.is_valid[:-1] & self.is_valid[1:]

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from builders.core.numbers import floats
 from builders.core.screen import Floats
 from builders.recordings.recording import Recording
 
@@ -64,7 +65,7 @@ def _fixation_pairs(fixations: pl.DataFrame) -> Floats:
 def _traces(samples: pl.DataFrame) -> Iterator[Sequence[Floats]]:
     """Each eye's x and y, and their average, since an export may hold only that."""
     eyes = [
-        [samples[f"{eye}_{axis}"].to_numpy() for axis in "xy"]
+        [floats(samples[f"{eye}_{axis}"]) for axis in "xy"]
         for eye in ("left", "right")
         if samples[f"{eye}_x"].count()
     ]
@@ -76,7 +77,7 @@ def _traces(samples: pl.DataFrame) -> Iterator[Sequence[Floats]]:
 def _jumps(x: Floats, y: Floats) -> Floats:
     """Four samples around each large step. Still gaze would be alike in everyone."""
     around = np.flatnonzero(np.abs(np.diff(x[1:-1])) > _JUMP_PX)[:, None] + np.arange(4)
-    jumps: Floats = np.hstack([x[around], y[around]]) // _SAMPLE_PX
+    jumps: Floats = np.floor(np.hstack([x[around], y[around]]) / _SAMPLE_PX)
     return jumps
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from builders.core.errors import some
+from builders.core.numbers import floats
 from builders.core.screen import Floats
 
 Mask = NDArray[np.bool_]
@@ -39,7 +40,7 @@ def without_loss_codes(
     judged = eyes[:1] if is_combined else eyes
     # End to end, so that an eye that is lost throughout is judged by the other.
     x, y, pupil = (
-        pl.concat(samples[f"{eye}_{part}"] for eye in judged).to_numpy()
+        floats(pl.concat(samples[f"{eye}_{part}"] for eye in judged))
         for part in ("x", "y", "pupil")
     )
     lost = _without_pupil(x, y, pupil)

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from builders.core.files import sha256
+from builders.core.workers import ahead
 from builders.release.folder import PART_STARTS, SPLITS, UNASSIGNED
 from builders.release.schema import Column, Table
 
@@ -22,6 +23,8 @@ from builders.release.schema import Column, Table
 # a commit, which counts the deleted ones too.
 SHARDS = 6
 _MEDIA_FILE_BYTES = 500_000_000
+# Each part has a cost to write and to audit, so small ones are joined.
+_FEWEST_ROWS_A_PART, _MOST_ROWS_A_GROUP = 200_000, 500_000
 
 _MEDIA = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 _ARROW = {
@@ -54,16 +57,17 @@ def write_table(
     files: dict[tuple[str, int], _File] = {}
     filled: Counter[str] = Counter()
     with ExitStack() as closing:
-        for part in parts:
-            for split, shard, rows in _sorted_out(table, part, shards):
-                place = split, shard + filled[split]
-                if place not in files:
-                    stem = "data/{}/{}-{:05}".format(table.name, *place)
-                    files[place] = _File(root, stem, table)
-                    closing.callback(files[place].close)
-                files[place].add(rows)
-                if _has_media(table) and files[place].size >= _MEDIA_FILE_BYTES:
-                    filled[split] += 1
+        # A part is made while the one before it is encoded.
+        pieces = ahead(list(_sorted_out(table, part, shards)) for part in parts)
+        for split, shard, rows in chain.from_iterable(pieces):
+            place = split, shard + filled[split]
+            if place not in files:
+                stem = "data/{}/{}-{:05}".format(table.name, *place)
+                files[place] = _File(root, stem, table)
+                closing.callback(files[place].close)
+            files[place].add(rows)
+            if _has_media(table) and files[place].size >= _MEDIA_FILE_BYTES:
+                filled[split] += 1
     return dict(file.named() for file in files.values())
 
 
@@ -94,6 +98,7 @@ class _File:
     def __init__(self, root: Path, stem: str, table: Table) -> None:
         self._root, self._stem, self._table = root, stem, table
         self._edges, self.size = [0], 0
+        self._waiting: list[pl.DataFrame] = []
         types = {column.name: _arrow(column) for column in table.columns}
         features = {name: feature for name, (_, feature) in types.items()}
         self._schema = pa.schema(
@@ -108,22 +113,30 @@ class _File:
             self._schema,
             # Pictures and sound do not compress, and gain nothing from a dictionary or statistics.
             compression="none" if has_media else "zstd",
-            use_dictionary=not has_media,
+            use_dictionary=not has_media and _repeating(table),
             write_statistics=not has_media,
             write_page_index=True,
         )
 
     def add(self, rows: pl.DataFrame) -> None:
+        self._waiting.append(rows)
+        if _has_media(self._table) or sum(map(len, self._waiting)) >= _FEWEST_ROWS_A_PART:
+            self._write_part()
+
+    def _write_part(self) -> None:
+        rows, self._waiting = pl.concat(self._waiting), []
         self._writer.write_table(
             # Unlike `to_arrow`, this hands text over as it is, so that it is converted only once.
             pa.table(rows).cast(self._schema).combine_chunks(),
-            row_group_size=100 if _has_media(self._table) else 250_000,
+            row_group_size=100 if _has_media(self._table) else _MOST_ROWS_A_GROUP,
         )
         self._edges.append(self._edges[-1] + rows.height)
         self.size = self._sink.tell()
 
     def close(self) -> None:
         with self._sink, self._writer:
+            if self._waiting:
+                self._write_part()
             if later := self._edges[1:-1]:
                 self._writer.add_key_value_metadata({PART_STARTS: json.dumps(later)})
 
@@ -137,6 +150,11 @@ class _File:
         name = f"{self._stem}-{digest[:16]}.parquet"
         (self._root / self._stem).rename(self._root / name)
         return name, digest
+
+
+def _repeating(table: Table) -> bool | list[str]:
+    """The columns that get a dictionary. Sample times are smaller and quicker to write without."""
+    return [name for name in table.schema if name != "time_ms"] if table.bulky else True
 
 
 def _has_media(table: Table) -> bool:

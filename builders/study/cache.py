@@ -19,7 +19,7 @@ from typing import Any, Literal, TypeVar, cast
 import polars as pl
 
 from builders.core.errors import InputError
-from builders.core.files import lock, sha256_of_all, write_atomically
+from builders.core.files import lock, sha256_of_all, staged_file, write_atomically
 from builders.core.stamps import Stamp, code_version, is_settled, stamp
 from builders.study.freshness import CACHE_FOLDER, read_note, write_note
 
@@ -34,8 +34,8 @@ def pack(facts: object, tables: Mapping[str, pl.DataFrame]) -> bytes:
         archive.writestr(_FACTS, json.dumps(facts))
         for name, table in tables.items():
             compression: Any = "lz4" if table.height > 50_000 else "uncompressed"
-            data = table.rechunk().write_ipc(None, compression=compression)
-            archive.writestr(name, data.getvalue())
+            data = table.rechunk().write_ipc_stream(None, compression=compression)
+            archive.writestr(name, data.getbuffer())
     return buffer.getvalue()
 
 
@@ -47,7 +47,7 @@ class CacheEntry:
     def tables(self, names: Iterable[str]) -> list[pl.DataFrame]:
         try:
             with zipfile.ZipFile(self.path) as archive:
-                return [pl.read_ipc(archive.read(name)) for name in names]
+                return [pl.read_ipc_stream(archive.read(name)) for name in names]
         except zipfile.BadZipFile as error:  # Damage that changed no stamp, as by a failing disk.
             self.path.unlink(missing_ok=True)
             raise InputError(f"{self.path} was damaged, and is deleted. Build again.") from error
@@ -95,11 +95,11 @@ class Cache:
 
     def store(self, key: str, packed: bytes) -> CacheEntry:
         assert self.folder is not None
-        buffer = io.BytesIO(packed)
-        with zipfile.ZipFile(buffer, "a") as archive:
-            archive.comment = key.encode()
-            entry = self._entry(self.folder / f"{key}.zip", archive)
-        write_atomically(entry.path, buffer.getvalue())
+        with staged_file(path := self.folder / f"{key}.zip") as partial:
+            partial.write_bytes(packed)
+            with zipfile.ZipFile(partial, "a") as archive:
+                archive.comment = key.encode()
+                entry = self._entry(path, archive)
         self.intact[key] = stamp(entry.path)
         return entry
 

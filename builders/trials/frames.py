@@ -42,7 +42,7 @@ SESSION: dict[str, Columns] = {
     "marks": MARKS,  # Each time that the message or button of a moment or flag occurs.
     "fixations": _OF_A_FIXATION,
     "stretches": STRETCHES,  # The unbroken runs of gaze.
-    "samples": {"trial": pl.UInt32, **SAMPLES, "x": pl.Float64, "y": pl.Float64},
+    "samples": {"trial": pl.UInt32, **SAMPLES, "eye": Eye},  # `eye` is the one that is used.
     "gaze": {**SPANS, "x": pl.Float64, "y": pl.Float64},  # Samples, or runs of them, for looks.
     "areas": {"trial": pl.UInt32, "text": pl.String},  # What follows each `!V IAREA`.
 }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import starmap
 
+import numpy as np
 import polars as pl
 
 from builders.core.errors import InputError, listed
@@ -130,8 +131,15 @@ def _placed(gathered: Gathered) -> Iterator[tuple[str, Session, pl.DataFrame]]:
 
 
 def _samples(read: Callable[[], pl.DataFrame], facts: pl.DataFrame) -> pl.DataFrame:
-    time = from_origin(pl.col("time_ms"), pl.col("origin_ms"))
-    return read().join(facts, on="trial", maintain_order="left").with_columns(time, *corrected())
+    """Unlike a join, this copies no sample unless some are left out."""
+    samples, time = read(), from_origin(pl.col("time_ms"), pl.col("origin_ms"))
+    runs = samples["trial"].rle().struct.unnest()
+    runs = runs.join(facts, left_on="value", right_on="trial", how="left", maintain_order="left")
+    theirs = runs.drop("len", "value")[
+        np.repeat(np.arange(runs.height, dtype=np.uint32), runs["len"])
+    ]
+    placed = samples.hstack(theirs).filter(theirs["origin_ms"].is_not_null())
+    return placed.with_columns(time, *corrected())
 
 
 def _trials(

@@ -21,6 +21,7 @@ from builders.core.progress import track
 from builders.gaze.detection.detect import with_detected_fixations
 from builders.gaze.eyes import (
     choose_eyes,
+    gaze_of,
     of_chosen_eye,
     wanted_eye,
     with_accuracy,
@@ -115,7 +116,9 @@ class Session:
 
 
 def samples_in(entry: CacheEntry, number: int) -> pl.DataFrame:
-    return entry.tables([f"{number}/samples"])[0]
+    (samples,) = entry.tables([f"{number}/samples"])
+    samples = samples.match_to_schema(pl.Schema(SESSION["samples"]), missing_columns="insert")
+    return samples.with_columns(gaze_of(pl.col("eye")))
 
 
 def read_all(study: Study, needs: Needs = NO_NEEDS) -> tuple[list[Session], list[str]]:
@@ -252,7 +255,10 @@ def _pack_sessions(paths: Unit, study: Study, needs: Needs) -> bytes | InputErro
                 whole = with_side_messages(whole, study.table(path, [side.time, side.text]), side)
             whole, own = _tables(whole, study, needs)
             for name, table in own.items():
-                tables[f"{number}/{name}"] = as_declared(table, SESSION[name])
+                table = as_declared(table, SESSION[name])
+                if name == "samples":  # An eye that was not tracked is not worth packing.
+                    table = table.drop(c.name for c in table if not c.count())
+                tables[f"{number}/{name}"] = table
             origin = {"source": paths.index(whole.source), "side_table": digest}
             facts.append(origin | _facts(whole, own["fixations"]))
     except InputError as error:

@@ -10,6 +10,7 @@ import polars as pl
 from pydantic import ValidationError
 
 from builders.core.errors import InputError, listed
+from builders.core.numbers import floats
 from builders.core.screen import Floats, Screen, angle_between
 from builders.gaze.detection.motion import Motion, classify
 from builders.gaze.detection.sampling import SLACK_MS, Indices, Runs, period_ms, steady_stretches
@@ -219,7 +220,7 @@ def _at_one_rate(time: Floats, columns: dict[str, Floats], screen: Screen, steps
 
 def _numbers(name: str, values: Column) -> Floats:
     try:
-        numbers = np.asarray(values, np.float64)
+        numbers = floats(values)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers: {error}.") from None
     if numbers.ndim != 1:

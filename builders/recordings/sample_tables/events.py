@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from builders.core.numbers import floats
 from builders.core.table_rows import Rows
 from builders.core.user_table import UserTable
 from builders.recordings.recording import FIXATIONS, MESSAGES, SACCADES, STATES, Eye
@@ -132,7 +133,7 @@ def _of_eye(eye: str, name: str) -> pl.Expr:
 
 
 def _run_means(values: pl.Series, first: pl.Series) -> pl.Series:
-    every, starts = values.to_numpy(writable=True), first.to_numpy().astype(np.int64)
+    every, starts = floats(values).copy(), first.to_numpy().astype(np.int64)
     lost = np.flatnonzero(np.isnan(every))
     every[lost] = 0
     edges = np.append(starts, every.size)

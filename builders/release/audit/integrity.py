@@ -1,6 +1,7 @@
 """Checks that need only the manifest and the schemas."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -118,10 +119,8 @@ def breaches(table: Table, rows: pl.DataFrame) -> Iterator[str]:
         return
     # Keys that only rise cannot repeat, and that is far quicker to tell.
     key = () if _keys_rise(rows, table.key) else table.key
-    # Names are aliases, so that a column called `filter` cannot hide a method.
-    columns = {f"c{i}": _validator(c, c.name in key) for i, c in enumerate(table.columns)}
-    validator: type[dy.Schema] = type("Validator", (dy.Schema,), columns)
-    failure = validator.filter(rows.lazy()).failure
+    columns = [_without_met_rules(c, rows) if table.bulky else c for c in table.columns]
+    failure = _failure(rows, columns, key)
     for rule in failure.counts():
         culprits = name_rows(failure.details().filter(pl.col(rule) == "invalid"), table.key)
         column, _, check = rule.rpartition("|")
@@ -129,9 +128,29 @@ def breaches(table: Table, rows: pl.DataFrame) -> Iterator[str]:
         yield f"{table.name}: {what if column else 'the key is repeated'} in {culprits}."
 
 
+def _failure(
+    rows: pl.DataFrame, columns: Sequence[Column], key: Sequence[str] = ()
+) -> dy.FailureInfo:
+    # Names are aliases, so that a column called `filter` cannot hide a method.
+    named = {f"c{i}": _validator(c, c.name in key) for i, c in enumerate(columns)}
+    validator: type[dy.Schema] = type("Validator", (dy.Schema,), named)
+    return validator.filter(rows.lazy()).failure
+
+
+def _without_met_rules(column: Column, rows: pl.DataFrame) -> Column:
+    """Beside samples, text comes in long runs, so one value of each run can show that it is right."""
+    if column.dtype != pl.String or not (column.pattern or column.choices):
+        return column
+    runs = rows[column.name].rle().struct["value"].to_frame(column.name)
+    is_met = not _failure(runs, [column]).counts()
+    return replace(column, pattern=None, choices=()) if is_met else column
+
+
 def _keys_rise(rows: pl.DataFrame, key: Sequence[str]) -> bool:
-    repeats = pl.all_horizontal(pl.col(key).eq_missing(pl.col(key).shift()))
-    return rows.is_sorted(*key) and not rows.select(repeats.any()).item()
+    """The last column tells most neighbours apart, which spares comparing their text."""
+    is_tie = rows[key[-1]].eq_missing(rows[key[-1]].shift())
+    ties = rows.select(key).filter(is_tie | is_tie.shift(-1, fill_value=False))
+    return rows.is_sorted(*key) and not ties.is_duplicated().any()
 
 
 def _validator(column: Column, is_key: bool) -> dy.Column:

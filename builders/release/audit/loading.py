@@ -19,6 +19,7 @@ from subprocess import DEVNULL, PIPE, Popen
 from threading import RLock
 from typing import Any
 
+from builders.core.workers import tune_process
 from builders.release.folder import Release
 
 _LONGEST_WINDOWS_PATH = 260
@@ -109,6 +110,7 @@ def _has_rows(stream: Any) -> bool:
 
 def _serve() -> None:
     """Answer each request with the list of faults, or with why the check could not run."""
+    tune_process()
     replies, sys.stdout = sys.stdout, sys.stderr
     os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"  # Or each load would be reported to a server.
     os.environ.update(USE_TORCH="0", USE_TF="0", USE_JAX="0")  # Each takes seconds to import.
