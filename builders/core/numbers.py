@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from builders.core.screen import Floats
 
@@ -76,7 +75,7 @@ def shows_decimal_comma(text: pl.Series) -> bool:
     return bool((text.str.contains(_COMMA_DECIMAL) & ~text.str.contains(_MAY_BE_THOUSANDS)).any())
 
 
-def floats(values: ArrayLike) -> Floats:
+def floats(values: object) -> Floats:
     """With NaN for null. Polars' own conversion of a column with nulls takes eight times as long."""
     if isinstance(values, pl.Series) and values.dtype == pl.Float64:
         values = values.fill_null(np.nan).rechunk().to_numpy()

@@ -7,13 +7,14 @@ import polars as pl
 
 from builders.core.errors import some
 from builders.core.matching import same_value
+from builders.core.numbers import floats
 from builders.curation.dealing import deal_folds
 from builders.curation.pseudonyms import saved_folds
 from builders.curation.rules import KEPT
 from builders.foil_disagreement.features import PUPILS, compute_features, summarise
 from builders.foil_disagreement.settings import Settings, Trial
 from builders.foil_disagreement.tables import FOLDS
-from builders.gaze.detection.sampling import even_grid, period_ms
+from builders.gaze.detection.sampling import Runs, even_grids, period_ms
 from builders.recipe.dataset import Kept, Observed
 from builders.recordings.recording import SAMPLES
 from builders.release.audit.consistency import participant_counts
@@ -120,20 +121,13 @@ def on_even_grid(
 
 
 def _evened(shard: pl.DataFrame, names: Sequence[str], period: float) -> pl.DataFrame:
-    trials = shard.group_by("trial_id", maintain_order=True).agg(
-        "time_ms", *names, pl.first("split"), pl.len()
-    )
-    # A Polars call for each trial would take longer than the arithmetic.
-    cuts = trials["len"].cum_sum()[:-1].to_list()
-    columns = (np.split(trials[name].explode().to_numpy(), cuts) for name in ("time_ms", *names))
-    grids = [
-        even_grid(time, dict(zip(names, values, strict=True)), period)
-        for time, *values in zip(*columns, strict=True)
-    ]
-    times = [time for time, _ in grids]
-    parts = {"time_ms": times} | {name: [values[name] for _, values in grids] for name in names}
-    rounded = {name: np.concatenate(each).round(3) + 0.0 for name, each in parts.items()}
-    trial = np.repeat(np.arange(trials.height, dtype=np.uint32), [time.size for time in times])
-    return trials.select("trial_id", "split")[trial].with_columns(
-        pl.Series(name, values).fill_nan(None) for name, values in rounded.items()
+    rows = shard.with_row_index().group_by("trial_id", maintain_order=True).agg("index")["index"]
+    shard = shard.select("trial_id", "split", "time_ms", *names)[rows.explode()]
+    ends = rows.list.len().to_numpy().cumsum(dtype=np.intp)
+    trials = Runs(np.append(0, ends[:-1]), ends - 1)
+    columns = {name: floats(shard[name]) for name in names}
+    trial, grid, even = even_grids(floats(shard["time_ms"]), columns, period, trials)
+    return shard.select("trial_id", "split")[trials.first][trial].with_columns(
+        pl.Series(name, values.round(3) + 0.0, nan_to_null=True)
+        for name, values in ({"time_ms": grid} | even).items()
     )

@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from builders.core.numbers import floats
 from builders.core.screen import Floats
+from builders.core.workers import ahead
 from builders.curation.rules import KEPT
 from builders.foil_disagreement.tables import EYES, SCOPES
 from builders.recipe.checks import require_built
@@ -51,7 +53,7 @@ def compute_features(
 
 
 def _arrays(rows: pl.DataFrame, *names: str) -> list[NDArray[Any]]:
-    return [rows[name].to_numpy() for name in names]
+    return [floats(rows[n]) if rows[n].dtype.is_float() else rows[n].to_numpy() for n in names]
 
 
 def _within(scope: str, rows: pl.DataFrame) -> Mask:
@@ -122,8 +124,7 @@ def _pupils(
     }
     in_fixation = {eye: np.full(fixations.height, np.nan) for eye in EYES}
     in_scope = {scope: _within(scope, fixations) for scope in SCOPES}
-    for shard in shards:
-        row, fixation, *widths = _with_fixation(shard, trials, fixations)
+    for row, fixation, *widths in ahead(_with_fixation(s, trials, fixations) for s in shards):
         is_fixating = fixation >= 0
         # The last flag is for samples in no fixation, which are on the screen and in no area.
         chosen = {s: np.append(flags, s == "screen")[fixation] for s, flags in in_scope.items()}

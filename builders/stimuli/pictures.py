@@ -159,5 +159,7 @@ def on_screen(
 def jpeg_bytes(picture: Image.Image, quality: int = 92) -> bytes:
     """With no metadata, which can hold a photographer's name, place and date."""
     buffer = io.BytesIO()
-    Image.frombytes("RGB", picture.size, picture.tobytes()).save(buffer, "JPEG", quality=quality)
+    bare = picture.convert("RGB")  # A copy
+    bare.info = {}
+    bare.save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()

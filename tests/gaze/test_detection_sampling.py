@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from builders.gaze.detection.sampling import even_grid, period_ms
+from builders.gaze.detection.sampling import Runs, even_grids, period_ms
 
 
 @pytest.mark.parametrize("rate_hz", [30, 60, 120, 250, 300, 500, 600, 1000])
@@ -28,13 +28,16 @@ def test_the_grid_interpolates_jitter_and_leaves_gaps():
     time = np.array([0, 4.5, 8, 12, 16, 32, 36])
     x = 10 * time
     x[3] = np.nan
-    grid, columns = even_grid(time, {"x": x}, 4)
+    _, grid, columns = even_grids(time, {"x": x}, 4, Runs(np.array([0]), np.array([6])))
     assert grid.tolist() == list(range(0, 37, 4))
     nan = np.nan
     np.testing.assert_allclose(columns["x"], [0, 40, 80, nan, 160, nan, nan, nan, 320, 360])
 
 
-@pytest.mark.parametrize("time", [[], [7.0]])
-def test_the_grid_of_under_two_samples_is_themselves(time):
-    grid, columns = even_grid(time, {"x": np.array(time)}, 4)
-    assert grid.tolist() == columns["x"].tolist() == time
+def test_a_trial_takes_nothing_from_the_one_before_or_after():
+    time, x = np.array([0, 3.0, 5, 2, 6]), np.array([0, 30.0, 500, 7000, 8000])
+    trials = Runs(np.array([0, 2, 3]), np.array([1, 2, 4]))
+    trial, grid, columns = even_grids(time, {"x": x}, 4, trials)
+    assert trial.tolist() == [0, 0, 1, 2, 2]
+    assert grid.tolist() == [0, 4, 5, 2, 6]
+    assert columns["x"].tolist() == [0, 30, 500, 7000, 8000]

@@ -14,6 +14,7 @@ from builders.core.files import json_bytes, write_atomically
 from builders.recipe.tables import IMAGES, SAMPLES
 from builders.release import parquet
 from builders.release.audit import loading
+from builders.release.audit.integrity import breaches
 from builders.release.folder import Release
 from builders.release.parquet import write_table
 from builders.study.prepare.media import with_media
@@ -70,11 +71,34 @@ def test_the_papers_study_is_under_the_100_files_that_the_hub_advises(example, t
     ) + sum(not name.startswith("data/") for name in [*small.manifest["files"], "manifest.json"])
     assert len(release.manifest["files"]) + others < 100
 
-    # Whoever reads them holds one session at a time, and never half of a trial.
-    parts = [part.collect() for _, part in release.parts("samples")]
-    assert sorted(part.height for part in parts) == [2] * 660 + [4] * 220
-    expected = pl.concat(map(session, PEOPLE))
-    assert_frame_equal(pl.concat(parts), expected, check_row_order=False)
+
+def test_parts_are_joined_until_they_are_large_enough_and_never_cut_a_trial(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "_FEWEST_ROWS_A_PART", 7)
+    monkeypatch.setattr(parquet, "SHARDS", 1)
+    release = samples_of(tmp_path, PEOPLE[:5])
+    parts = [(split, part.collect()) for split, part in release.parts("samples")]
+    assert [part.height for split, part in parts if split == "train"] == [8, 8, 4]
+    assert [part.height for split, part in parts if split == "test"] == [8, 2]
+    expected = pl.concat(map(session, PEOPLE[:5]))
+    assert_frame_equal(pl.concat(part for _, part in parts), expected, check_row_order=False)
+
+
+@pytest.mark.parametrize(
+    ("column", "rows", "value", "fault"),
+    [
+        ("split", [3], "tests", "split is not one of its choices in 1 row"),
+        ("trial_id", [8, 9], "q r", "trial_id does not match its pattern in 2 rows"),
+        ("time_ms", [3], 0.0, "the key is repeated in 2 rows"),
+        ("trial_id", [8, 9], f"{PEOPLE[0]}-1-0", "the key is repeated in 4 rows"),
+        ("x", [5], float("inf"), "x is infinite in 1 row"),
+    ],
+)
+def test_a_wrong_value_among_samples_is_found(column, rows, value, fault):
+    right = session(PEOPLE[0]).select(SAMPLES.schema.names())
+    assert not list(breaches(SAMPLES, right))
+    wrong = right.with_columns(right[column].clone().scatter(rows, value))
+    (found,) = breaches(SAMPLES, wrong)
+    assert fault in found
 
 
 def test_pictures_fill_one_file_after_another(tmp_path, monkeypatch):

@@ -211,8 +211,8 @@ def test_damage_to_the_cache_that_changes_no_stamp_is_found(study, out, monkeypa
     forget_last_build(study)
     build(study, out)
     entry = min(study.glob(".cache/build/*.zip"))
-    head, name, rest = entry.read_bytes().partition(b"0/samplesARROW1")
-    entry.write_bytes(head + name + b"\1" + rest[1:])
+    head, name, rest = entry.read_bytes().partition(b"0/samples\xff\xff\xff\xff")
+    entry.write_bytes(head + name + bytes([rest[0] ^ 1]) + rest[1:])
     shutil.rmtree(out)
     with pytest.raises(InputError, match="was damaged, and is deleted"):
         build(study, out)

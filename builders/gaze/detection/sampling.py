@@ -97,15 +97,22 @@ def steady_stretches(time_ms: Floats) -> list[slice]:
     return [slice(*ends) for ends in pairwise([0, *cuts, time_ms.size])]
 
 
-def even_grid(
-    time_ms: ArrayLike, columns: Mapping[str, Floats], period: float
-) -> tuple[Floats, dict[str, Floats]]:
-    """Columns at every `period` from the first time to the last. Gaps and pauses are NaN."""
-    time = np.asarray(time_ms, np.float64)
-    if not time.size:
-        return time, dict(columns)
-    grid = time[0] + period * np.arange(round((time[-1] - time[0]) / period) + 1.0)
-    return grid, resampled(time, columns, period, grid)
+def even_grids(
+    time: Floats, columns: Mapping[str, Floats], period: float, trials: Runs
+) -> tuple[Indices, Floats, dict[str, Floats]]:
+    """Columns at every `period` from each trial's first time to its last. Gaps and pauses are NaN.
+
+    Before them come each step's trial and time.
+    """
+    counts = np.rint((time[trials.last] - time[trials.first]) / period).astype(np.intp) + 1
+    trial, steps = spread(counts)
+    grid = time[trials.first][trial] + period * steps
+    each = zip(trials.first, trials.last, np.split(grid, counts.cumsum()[:-1]), strict=True)
+    after = np.concatenate(
+        [first + time[first:last].searchsorted(own) for first, last, own in each]
+    )
+    before = np.maximum(after - 1, trials.first[trial])
+    return trial, grid, _between(before, after, time, columns, period, grid)
 
 
 def grid_without_pauses(time: Floats, period: float) -> Floats:
@@ -120,9 +127,19 @@ def grid_without_pauses(time: Floats, period: float) -> Floats:
 def resampled(
     time: Floats, columns: Mapping[str, Floats], period: float, grid: Floats
 ) -> dict[str, Floats]:
-    """Linear between neighbours; beside a gap, the sample within half a period, if there is one."""
     after = np.minimum(np.searchsorted(time, grid), time.size - 1)
-    before = np.maximum(after - 1, 0)
+    return _between(np.maximum(after - 1, 0), after, time, columns, period, grid)
+
+
+def _between(
+    before: Indices,
+    after: Indices,
+    time: Floats,
+    columns: Mapping[str, Floats],
+    period: float,
+    grid: Floats,
+) -> dict[str, Floats]:
+    """Linear between neighbours; beside a gap, the sample within half a period, if there is one."""
     interval = time[after] - time[before]
     share = np.minimum((grid - time[before]) / np.maximum(interval, SLACK_MS), 1)
     nearest = np.where(share < 0.5, before, after)
@@ -130,8 +147,11 @@ def resampled(
     share[interval > _longest_ordinary(period)] = np.nan
 
     def on_grid(values: Floats) -> Floats:
-        between = values[before] + share * (values[after] - values[before])
-        return np.where(np.isnan(between), np.where(is_far, np.nan, values[nearest]), between)
+        earlier = values[before]
+        between: Floats = earlier + share * (values[after] - earlier)
+        lost = np.flatnonzero(np.isnan(between))
+        between[lost] = np.where(is_far[lost], np.nan, values[nearest[lost]])
+        return between
 
     return {name: on_grid(np.asarray(values, np.float64)) for name, values in columns.items()}
 
