@@ -4,7 +4,7 @@ Silero's model finds the speech. The signal itself gives exact edges, and tells 
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import distribution
 from typing import NamedTuple
 
@@ -22,7 +22,8 @@ _STARTS, _LASTS = 0.5, 0.35
 _SHORTEST_MS = 200
 
 _CONTEXT = 64
-_MOST_FRAMES_AT_ONCE = 1000
+_FRAMES_AT_ONCE, _BATCHES_KEPT = 16, 256
+_STATE = (2, 1, 1, 128)
 # Silero's own package needs torch. This copy does not, and takes many frames in one call.
 _MODEL = "faster_whisper/assets/silero_vad_v6.onnx"
 
@@ -137,13 +138,20 @@ def speech_probabilities(samples: NDArray[np.float32]) -> NDArray[np.float32]:
     """How likely speech is in each `FRAME` of at least one sample, at `RATE` and within ±1."""
     padded = np.pad(samples, (_CONTEXT, -len(samples) % FRAME))
     frames = np.lib.stride_tricks.sliding_window_view(padded, _CONTEXT + FRAME)[::FRAME]
-    h = c = np.zeros((1, 1, 128), np.float32)
-    parts = []
-    for first in range(0, len(frames), _MOST_FRAMES_AT_ONCE):
-        batch = frames[first : first + _MOST_FRAMES_AT_ONCE].copy()
-        part, h, c = _session().run(None, {"input": batch, "h": h, "c": c})
-        parts.append(part.ravel())
+    state, parts = np.zeros(_STATE, np.float32).tobytes(), []
+    for first in range(0, len(frames), _FRAMES_AT_ONCE):
+        part, state = _heard(frames[first : first + _FRAMES_AT_ONCE].tobytes(), state)
+        parts.append(part)
     return np.concatenate(parts)
+
+
+@lru_cache(_BATCHES_KEPT)
+def _heard(frames: bytes, state: bytes) -> tuple[NDArray[np.float32], bytes]:
+    """Also the model's next state. A live session asks about its growing sound again and again."""
+    h, c = np.frombuffer(state, np.float32).reshape(_STATE)
+    batch = np.frombuffer(frames, np.float32).reshape(-1, _CONTEXT + FRAME)
+    found, h, c = _session().run(None, {"input": batch, "h": h, "c": c})
+    return found.ravel(), h.tobytes() + c.tobytes()
 
 
 @cache

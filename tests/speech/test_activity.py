@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.bench_onset import HELD_OUT, add, cough, errors_ms, timit_scenes
 from builders.simulate.voice import RATE, knock, room_noise
+from builders.speech import activity
 from builders.speech.activity import find_speech
 from builders.speech.settings import SpeechSettings
 from builders.speech.sound import Sound
@@ -65,6 +66,18 @@ def test_speech_may_fill_the_file(phrase):
 @pytest.mark.parametrize("samples", [[], [5], [0] * RATE])
 def test_next_to_nothing_is_no_speech(samples):
     assert find_speech(Sound(np.array(samples, np.int16), 44_100)) is None
+
+
+def test_a_sound_that_grows_is_heard_once_and_as_if_whole(phrase):
+    samples = np.tile(phrase.at_rate(activity.RATE).floats, 8)[: 160 * activity.FRAME] * 0.97
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, (64, 0)), 576)[::512]
+    blank = np.zeros((1, 1, 128), np.float32)
+    whole = activity._session().run(None, {"input": frames.copy(), "h": blank, "c": blank})[0]
+    before = activity._heard.cache_info().misses
+    for count in (32, 64, 160):
+        found = activity.speech_probabilities(samples[: count * activity.FRAME])
+        np.testing.assert_allclose(found, whole.ravel()[:count], atol=1e-5)
+    assert activity._heard.cache_info().misses - before == 160 / activity._FRAMES_AT_ONCE
 
 
 def test_finding_speech_loads_no_transcriber():

@@ -56,7 +56,8 @@ def schemas(release: Release) -> Iterator[str]:
 
 def _part_faults(table: Table, split: str, part: pl.LazyFrame) -> Iterator[str]:
     if table.bulky:
-        yield from breaches(table, part.collect())
+        yield from breaches(table, rows := part.collect())
+        part = rows.lazy()
     if "split" in table.schema:
         misfiled = part.filter(pl.col("split").fill_null(UNASSIGNED) != split)
         if (rows := misfiled.select(table.key).collect()).height:
