@@ -7,7 +7,7 @@ import polars as pl
 
 from builders.core.sheets import write_sheet
 from builders.core.user_table import read_table
-from builders.curation.pseudonyms import PseudonymKey, roster
+from builders.curation.pseudonyms import LOOKUP_FILE, PseudonymKey, roster
 
 FILE = "withdrawals.csv"
 # So that nobody comes back when that file is lost, or an older one is restored.
@@ -82,5 +82,9 @@ def _read(path: Path, root: Path, key: PseudonymKey) -> pl.DataFrame:
     # A mistyped id would leave the person in.
     is_known = rows["participant_id"].is_in(roster(root, key)["participant_id"].implode())
     for at in (~is_known).arg_true():
-        raise table.error(at, "nobody has this id. Remove the row, and use `gazepack withdraw`.")
+        raise table.error(
+            at,
+            f"nobody in {LOOKUP_FILE} has this id. If you deleted that file or a row of it, "
+            "restore it. Otherwise remove this row, and use `gazepack withdraw`.",
+        )
     return rows

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import polars as pl
@@ -129,6 +130,32 @@ def test_logs_are_listed_in_any_form_and_outside_the_study(study, tmp_path):
     builders.refcoco_gaze.build(study, tmp_path / "old")
     held = builders.withdraw(study, "anna", "2", tmp_path / "new").still_held
     assert {Path(path).name for path in held["other files in the study"]} == {
-        *("anna.csv", "anna.psydat", "unicode.txt", "people.xlsx"),
-        *("withdrawals.csv", "pseudonyms.csv"),
+        "anna.csv",
+        "anna.psydat",
+        "unicode.txt",
+        "people.xlsx",
     }
+
+
+def test_the_files_that_later_builds_need_are_not_among_those_to_delete(study, tmp_path):
+    builders.refcoco_gaze.build(study, tmp_path / "old")
+    held = builders.withdraw(study, "anna", "2", tmp_path / "new").still_held
+    needed = [study / "withdrawals.csv", study / "private/pseudonyms.csv"]
+    (kind,) = {kind for kind in held for path in needed if str(path) in held[kind]}
+    assert kind.startswith("to keep")
+    needed[1].unlink()
+    with pytest.raises(InputError, match=r"nobody in private/pseudonyms\.csv .* restore it"):
+        builders.refcoco_gaze.build(study, tmp_path / "new")
+
+
+def test_the_datasets_cache_is_searched_by_content_and_not_by_name(study, tmp_path, monkeypatch):
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", cache := tmp_path / "cache")
+    theirs = builders.refcoco_gaze.build(study, tmp_path / "final")
+    namesake = builders.refcoco_gaze.build(tiny_study(tmp_path / "other"), tmp_path / "tiny-1.0.0")
+    for release in (theirs, namesake):
+        datasets.load_dataset(str(release), "fixations", cache_dir=str(cache))
+    shutil.rmtree(theirs)
+    held = builders.withdraw(study, "anna", "2", tmp_path / "new").still_held
+    assert held["the datasets cache"] == [str(cache / "final")]

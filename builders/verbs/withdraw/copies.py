@@ -1,5 +1,6 @@
 """Finding what still holds a person's data: the lab's files, all that gazepack made, and the Hub."""
 
+import mmap
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -110,6 +111,31 @@ def _holds(folder: Path, id_: str) -> bool:
     return any(id_ in name for name in names) or any(
         id_.encode() in path.read_bytes() for path in sorted(tables, key=os.path.getsize)
     )
+
+
+def cached_copies(ids: Collection[str]) -> list[Path]:
+    """The folders in the cache of `datasets` that hold one of these pseudonyms.
+
+    Each is named after the folder or repository that was loaded, which says nothing of who is in it.
+    """
+    from datasets.config import HF_DATASETS_CACHE
+
+    def holds_them(info: Path) -> bool:
+        with suppress(*_UNREADABLE):
+            # Other people's datasets may be huge, and are told apart without reading their rows.
+            if {"participant_id", "trial_id"} & set(read_json(info)["features"]):
+                return any(_file_holds(path, ids) for path in info.parent.glob("*.arrow"))
+        return False
+
+    folders = sorted(Path(HF_DATASETS_CACHE).glob("*/"))
+    return [f for f in folders if any(map(holds_them, f.glob("*/*/*/dataset_info.json")))]
+
+
+def _file_holds(path: Path, ids: Collection[str]) -> bool:
+    if not path.stat().st_size:  # An empty file cannot be mapped.
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return any(data.find(id_.encode()) >= 0 for id_ in ids)
 
 
 def files_naming(study: Study, label: str, id_: str, listed: Sequence[Path]) -> Iterator[str]:

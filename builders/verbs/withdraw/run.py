@@ -1,7 +1,6 @@
 """`withdraw`: a rebuild without one person, and a list of what still holds their data."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -17,12 +16,13 @@ from builders.study.cache import clear_cache, open_cache
 from builders.study.folder import Study, load_study, study_file
 from builders.study.history import read_history, release_places
 from builders.study.settings import require_folder_name
+from builders.study.withdrawals import FILE as WITHDRAWALS_FILE
 from builders.study.withdrawals import record_withdrawal
 from builders.trials.labels import participant_label
 from builders.trials.register import Register
 from builders.trials.sessions import Session, read_all
 from builders.verbs.build import build_release
-from builders.verbs.withdraw.copies import PublishedCopies, files_naming, find_copies
+from builders.verbs.withdraw.copies import PublishedCopies, cached_copies, files_naming, find_copies
 
 HUB_HISTORY = "the Hub's history"
 
@@ -84,16 +84,17 @@ def withdraw(
     made = find_copies(after, ids)
     recordings = sorted(filter(Path.exists, files.get(id_, ())))
     listed = [*recordings, *made.releases, *made.reports, *made.exports, release.root]
-    others = [*files_naming(after, label, id_, listed), str(root / LOOKUP_FILE)]
+    needed = [root / WITHDRAWALS_FILE, root / LOOKUP_FILE]
     places = {
         "recordings": list(map(str, recordings)),
-        "other files in the study": others,
+        "other files in the study": list(files_naming(after, label, id_, [*listed, *needed])),
         "old releases": list(map(str, made.releases)),
         "their reports and evaluations": list(map(str, made.reports)),
         "their exports": list(map(str, made.exports)),
-        "the datasets cache": _cached_copies(after.settings.release.name, made.releases),
+        "the datasets cache": list(map(str, cached_copies(ids))),
         HUB_HISTORY: published.still_held(),
         "beyond recall": beyond_recall,
+        "to keep, since later builds need their id to leave them out": list(map(str, needed)),
     }
     held = {kind: found for kind, found in places.items() if found}
     return Withdrawal(id_, release.root, held, doomed.url if doomed else None)
@@ -153,15 +154,3 @@ def _require_new(version: str, study: Study[Any]) -> None:
         raise InputError(
             f"Version {version} has been used. Give the release without them a new one."
         )
-
-
-def _cached_copies(name: str, releases: list[Path]) -> list[str]:
-    """`datasets` files what it has loaded under the folder's or the repository's name."""
-    from datasets.config import HF_DATASETS_CACHE
-
-    def plain(text: str) -> str:
-        return re.sub(r"[^a-z0-9]", "", text.lower())
-
-    names = {plain(name), *(plain(release.name) for release in releases)}
-    folders = Path(HF_DATASETS_CACHE).glob("*")
-    return sorted(str(f) for f in folders if f.is_dir() and any(n in plain(f.name) for n in names))
