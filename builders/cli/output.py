@@ -74,7 +74,10 @@ def show_checkup(found: "Checkup", as_json: bool) -> None:
     _show_some(["trials", "count"], list(found.outcomes.items()))
     short = found.quota.filter(found.quota["short"] > 0)
     missing = short["short"].sum()
-    print(f"{short.height:,} of {found.quota.height:,} stimuli are short, by {missing:,} trials.")
+    print(
+        f"{short.height:,} of {found.quota.height:,} stimuli are short of what [lists] plans, "
+        f"by {missing:,} trials."
+    )
     _show_some(["stimulus", "planned", "kept", "short"], short.rows(), most=10)
     for heading, lines in (
         ("Worth a look:", found.notes),

@@ -128,7 +128,7 @@ class Media:
         shown = self.stimuli.filter(KEPT).drop_nulls("picture_hash")
         if left_out := shown.filter(~pl.col("picture_releasable"))["picture_id"].n_unique():
             log.info(
-                "%d of %d pictures are left out of the release and its figures, because their "
+                "%d of %d pictures may not be released, even in a figure, because their "
                 "licence is unknown or forbids a resized copy.",
                 left_out,
                 shown["picture_id"].n_unique(),
