@@ -1,5 +1,6 @@
 """What commands have in common."""
 
+from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -15,5 +16,19 @@ def new_app(description: str) -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(lambda: None)
+    app.callback()(_before_any_command)
     return app
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"gazepack {version('gazepack')}")
+        raise typer.Exit
+
+
+def _before_any_command(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show gazepack's version.")
+    ] = False,
+) -> None:
+    pass

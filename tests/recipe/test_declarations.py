@@ -1,3 +1,4 @@
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,11 @@ def test_help_loads_no_heavy_library(module):
     assert done.returncode == 0
     assert "typer" in done.stderr
     assert not any(name in done.stderr for name in ("polars", "numpy", "pydantic"))
+
+
+def test_the_version_is_that_of_the_project():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert run("builders", "--version").stdout == f"gazepack {project['version']}\n"
 
 
 @pytest.mark.parametrize("name", DATASETS)
