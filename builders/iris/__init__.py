@@ -1,5 +1,6 @@
 """IRIS: gaze recorded while a person asks a question about a picture."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 # Loading a subpackage sets its name here. This comes first, so that `live` stays the verb.
@@ -29,8 +30,7 @@ check = _verbs.check
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `--help` does not wait for NumPy.
-    if name == "mark_gaze":
-        from builders.iris.forms import mark_gaze
-
-        return mark_gaze
+    if name in ("forms", "mark_gaze"):
+        forms = importlib.import_module("builders.iris.forms")
+        return forms if name == "forms" else forms.mark_gaze
     raise AttributeError(f"module 'builders.iris' has no attribute '{name}'")

@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -73,6 +75,11 @@ def test_clusters_are_the_chains_of_near_points(points):
         groups = [g for g in groups if g not in touched] + [{point}.union(*touched)]
     found = [frozenset(map(tuple, cluster.tolist())) for cluster in forms.clusters(points, 70)]
     assert set(found) == set(map(frozenset, groups))
+
+
+def test_the_forms_are_there_once_the_package_is_imported():
+    program = "import builders; print(builders.iris.forms.coordinates([(4, 2)]))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "(4, 2)\n"
 
 
 def test_the_other_forms(picture):
