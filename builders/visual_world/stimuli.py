@@ -37,7 +37,9 @@ def _of_table(study: Study[Settings], _: object) -> Loaded:
         stimuli = stimuli.with_columns(audio_path=file_paths(table, "audio"))
     stimuli = apply_rules(with_review(stimuli, study), [DROPPED_IN_REVIEW])
     names = [name for name in table.frame.columns if name != table.find("stimulus_id")]
-    used = set(map(fold, [*_OWN_COLUMNS, EXPRESSION.name, *study.settings.release.variables]))
+    # What was said is released as `transcript`, whatever [release] variables lists.
+    released = [*study.settings.release.variables, study.settings.speech.transcript]
+    used = set(map(fold, [*_OWN_COLUMNS, EXPRESSION.name, *filter(None, released)]))
     if left_out := [name for name in names if fold(name) not in used]:
         message = "Left out of %s, since [release] variables does not list them: %s."
         log.info(message, table.path.name, some(left_out, 20))

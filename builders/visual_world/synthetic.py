@@ -12,7 +12,11 @@ from builders.simulate.four_pictures import CORNERS, SCREEN, Display
 from builders.verbs.example import OWN_SCENES, Example
 
 _SETTINGS = {
-    "release": {"name": "visual-world", "language": "en", "variables": ["condition"]},
+    "release": {
+        "name": "visual-world",
+        "language": "en",
+        "variables": ["condition", "target_word"],
+    },
     "screen": vars(SCREEN),
     "stimuli": OWN_SCENES | {"words": "words.csv"},
     "trial": {"audio_onset": {"message": "AUDIO_ONSET"}, "response": {"message": "RESPONSE"}},

@@ -235,7 +235,10 @@ def test_naming_counts_from_speech_onset_and_releases_no_voice(study, caplog):
     ]
     write_questions([(study / f"voices/{name}.wav", text, ms) for name, text, ms in said], seed=1)
     setting(study, "trial", 'recording_onset = { message = "PLAY" }')
-    setting(study, "speech", 'audio = "voices/{participant}/{item}.wav"')
+    setting(study, "speech", 'audio = "voices/{participant}/{item}.wav"\ntranscript = "answer"')
+    (study / "stimuli.csv").write_text("stimulus_id,Answer,note\ncat,a yellow cat,x\ndog,,y\n")
+    setting(study, "stimuli", 'table = "stimuli.csv"')
+    caplog.set_level("INFO", "gazepack")
     edit(study / "study.toml", 'zero = "audio_onset"', 'zero = "speech_onset"')
     edit(study / "study.toml", "[0, 400]", "[-600, 0]")
     edit(study / "study.toml", "start_ms = -200", "start_ms = -600")
@@ -244,6 +247,8 @@ def test_naming_counts_from_speech_onset_and_releases_no_voice(study, caplog):
     assert zeros == pytest.approx([500, 700], abs=60)
     assert release["trials"]["failed_value"].drop_nulls().to_list() == ["speech_onset"] * 2
     assert "they have no speech_onset: bert.asc" in caplog.text
+    assert release["looks"].sort("stimulus_id")["transcript"].to_list() == ["a yellow cat", None]
+    assert "does not list them: note." in caplog.text
     assert not any(b"voices" in data or b"RIFF" in data for data in contents(release.root).values())
 
 
