@@ -50,6 +50,8 @@ def test_the_planted_effect_is_found_and_is_lost_with_shuffled_ratings(release, 
     assert balanced(real["across_users"])["Majority"] == 0.5
     assert len(real["within_users"]) == 4
     assert len(real["people"]) == 3
+    # Its six columns of scores would break each pseudonym over two lines of a terminal.
+    assert "people" not in [table.name for table in real.tables if table.printed]
     assert (real.folder.name, control.folder.name) == ("quick", "quick-shuffled")
     assert set(contents(real.folder)) == {
         ".written.json",

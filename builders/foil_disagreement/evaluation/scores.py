@@ -24,8 +24,8 @@ MAJORITY = "Majority"
 BALANCED = "Balanced accuracy"
 TITLES = {"across": "Across users", "within": "Within each user"}
 _LEAST_TO_CORRELATE = 4
-_WIDEST = 6
-"""More columns of scores than this do not fit a terminal."""
+_WIDEST = 5
+"""More columns of scores than this do not fit a terminal of 80 characters."""
 
 _TRUE, _SAID = pl.col("disagrees"), pl.col("predicted")
 _HITS = (_TRUE & _SAID).sum()

@@ -142,7 +142,8 @@ def _read(folder: Path, scratch: Path, true_means: str | None = None) -> Importe
 
 
 def _left_out(files: read.DisagreementFiles, stimuli: pl.DataFrame) -> Iterator[str]:
-    yield f"Facial data is left out ({files.facial:,} tables of it were in the folder)."
+    found = f" (tables of it in the folder: {files.facial:,})" if files.facial else ""
+    yield f"Facial data is left out{found}."
     yield "The authors' heatmaps and scanpath drawings are left out, and so are COCO's pictures."
     if doubted := stimuli.filter("caption_in_doubt")["picture_id"].n_unique():
         yield (
