@@ -65,7 +65,7 @@ def show_prepared(ledger: "pl.DataFrame", as_json: bool) -> None:
     if as_json:
         return show_json({"ledger": ledger.to_dicts()})
     show_funnel(ledger)
-    return print(f"Froze the stimuli: {ledger['count_out'][-1]:,} are ready.")
+    return print(f"Prepared the experiment. Stimuli that are ready: {ledger['count_out'][-1]:,}.")
 
 
 def show_checkup(found: "Checkup", as_json: bool) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from builders.core.files import json_bytes, write_atomically
 from builders.core.progress import track
-from builders.simulate.scenes import Scene, make_scene
+from builders.simulate.scenes import CREDIT, Scene, make_scene
 from builders.simulate.shapes import CATEGORIES
 
 _INFO = {"description": "Synthetic: scenes drawn and captioned by gazepack. Not FOIL-COCO data."}
@@ -35,8 +35,8 @@ def write_foil(root: Path, train: int, test: int, seed: int) -> None:
             id_, scene = next(picture_ids), make_scene(rng.getrandbits(64))
             name = f"COCO_{folder}_{id_:012d}.jpg"
             scene.picture.save(root / folder / name, quality=92)
-            sides = {"width": scene.width, "height": scene.height}
-            images.append({"id": id_, "file_name": name, "license": 4 if id_ % 9 else 3, **sides})
+            about = {"width": scene.width, "height": scene.height, "flickr_url": CREDIT}
+            images.append({"id": id_, "file_name": name, "license": 4 if id_ % 9 else 3, **about})
             annotations += [
                 {"id": next(row_ids), "foil_id": next(row_ids), "image_id": id_, **row}
                 for row in _captions(scene, "ORIG" if split == "test" else "", rng)

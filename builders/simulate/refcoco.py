@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from builders.core.files import write_atomically
 from builders.core.progress import track
-from builders.simulate.scenes import Scene, SceneObject, make_scene
+from builders.simulate.scenes import CREDIT, Scene, SceneObject, make_scene
 from builders.simulate.shapes import CATEGORIES
 
 Record = dict[str, Any]
@@ -113,6 +113,7 @@ class _Source:
                 "height": scene.height,
                 "width": scene.width,
                 "id": image_id,
+                "flickr_url": CREDIT,
             }
         )
         targets = scene.objects[: rng.randint(2, 3)]

@@ -25,6 +25,9 @@ COLOURS = {
     "pink": (244, 140, 184),
 }
 _BACKDROPS = ((240, 228, 208), (221, 233, 238), (226, 235, 220), (240, 226, 222), (229, 227, 238))
+CREDIT = "Synthetic, drawn by gazepack"
+"""It stands where COCO gives a picture's address, so that no drawing is credited to COCO."""
+
 # As in COCO, a few categories are common and others rare.
 _FREQUENCIES = [1 / rank**1.3 for rank in range(1, len(CATEGORIES) + 1)]
 _CELL_PX = 155

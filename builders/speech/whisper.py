@@ -17,6 +17,7 @@ from builders.speech.sound import Sound
 
 _RATE = 16_000
 _MOST_THREADS = 4
+_TO_DO_WITHOUT = " To do without it, give every question a transcript, or set transcribe = false."
 
 
 def transcribe(
@@ -24,7 +25,7 @@ def transcribe(
 ) -> Iterator[str | None]:
     """The text of each sound, in order, or None. A sound is read when its turn comes."""
     threads = min(os.cpu_count() or 1, _MOST_THREADS)
-    whisper = _load(_folder(model, study_root), threads)
+    whisper = _load(_folder(model, study_root, _TO_DO_WITHOUT), threads)
     with ThreadPoolExecutor(threads) as pool:
         yield from pool.map(partial(_text, whisper, _code(whisper, model, language)), readers)
 
@@ -79,7 +80,7 @@ def _load(folder: Path, clips: int, threads_each: int = 1) -> WhisperModel:
         ) from error
 
 
-def _folder(model: str, study_root: Path) -> Path:
+def _folder(model: str, study_root: Path, advice: str = "") -> Path:
     if (folder := study_root / model).is_dir():
         return folder
     # Even for a cached model, a plain download asks the server first.
@@ -90,6 +91,5 @@ def _folder(model: str, study_root: Path) -> Path:
     return download(
         f"whisper_model '{model}'",
         partial(download_model, model),
-        f"It is not a folder in {study_root} either. To do without it, give every question a "
-        "transcript, or set transcribe = false.",
+        f"It is not a folder in {study_root} either.{advice}",
     )

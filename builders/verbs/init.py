@@ -21,7 +21,9 @@ def init(dataset: Dataset[Any], root: Path) -> Path:
     lists = {"seed": secrets.randbelow(10**12)}
     settings = dataset.settings.model_validate(template_of(dataset) | {"lists": lists})
     whose = ", with the paper's settings" if dataset.card.citation else ""
-    write_atomically(file, study_toml(settings, f"A {dataset.card.title} study{whose}.").encode())
+    write_atomically(
+        file, study_toml(settings, f"A study for {dataset.card.title}{whose}.").encode()
+    )
     (root / "recordings").mkdir(exist_ok=True)
     return file
 

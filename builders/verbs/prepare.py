@@ -29,6 +29,11 @@ def prepare(dataset: Dataset[Any], study: Study[Any], top_up: bool) -> pl.DataFr
     with open_cache(study.root, "use") as cache, recorded_messages() as messages:
         study = replace(study, cache=cache)
         stimuli = prepare_stimuli(dataset, study)
+        if stimuli.table.is_empty():
+            raise InputError(
+                f"{study.file} names no stimuli to deal into lists. Set [stimuli] table. If the "
+                "experiment has been run, go straight to `check` or `build`."
+            )
         if recipe.write_review_page:
             recipe.write_review_page(study, stimuli)
         if top_up and recipe.top_up:

@@ -178,7 +178,6 @@ def test_free_viewing_needs_no_table_areas_or_audio(study):
     assert sorted(release["stimuli"]["stimulus_id"]) == ["cat", "dog"]
     assert first(release, "looks")["fixation_x"].to_list() == [[200, 500, 800]]
     assert first(release, "bins")["looking_ms"].sum() == 150 + 70 + 270
-    prepare(study)
 
 
 def test_samples_need_no_fixations_and_roles_may_name_their_columns(study):
@@ -277,6 +276,12 @@ def test_an_aligners_model_outside_the_study_is_watched(study, monkeypatch):
         time.sleep(0.05)  # Files that were written this instant are not trusted.
         prepare(study)
     assert len(aligned) == 2
+
+
+def test_lists_cannot_be_prepared_without_a_table_of_stimuli(study):
+    with pytest.raises(InputError, match=r"Set \[stimuli\] table"):
+        prepare(study)
+    assert not (study / "experiment").exists()
 
 
 @pytest.mark.parametrize(

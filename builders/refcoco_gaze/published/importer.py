@@ -92,8 +92,8 @@ def _barred(unrecorded: int) -> str | None:
     if not unrecorded:
         return None
     return (
-        f"It has word times for {unrecorded:,} stimuli with no scanpath, which may be those of the "
-        "withdrawn test split. Import with --publishable to leave them out."
+        f"It has word times but no scanpath for {unrecorded:,} of its stimuli, which may be those "
+        "of the withdrawn test split. Import with --publishable to leave them out."
     )
 
 
