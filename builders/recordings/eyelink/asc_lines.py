@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from builders.core.table_rows import MAX_LINE_BYTES
 from builders.core.text import decode
+from builders.core.workers import ahead
 from builders.recordings.source import Source
 
 Mask = NDArray[np.bool_]
@@ -153,7 +154,7 @@ def read_outline(source: Source, warnings: list[str]) -> Outline:
     first_samples: dict[int, bytes] = {}
     last_samples: dict[int, bytes] = {}
     emptied = []
-    for chunk in _read_chunks(source, warnings):
+    for chunk in ahead(_read_chunks(source, warnings)):
         if source.samples:
             emptied.append(replace(chunk, data=b""))
         others, samples = np.flatnonzero(~chunk.is_sample), np.flatnonzero(chunk.is_sample)

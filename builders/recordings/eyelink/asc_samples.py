@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from builders.core.workers import ahead
 from builders.recordings.eyelink.asc_blocks import Block
 from builders.recordings.eyelink.asc_lines import Chunk, Mask, Outline, parse_numbers
 from builders.recordings.lost_gaze import without_loss_codes
@@ -30,8 +31,8 @@ class _Layout(NamedTuple):
 def read_samples(outline: Outline, blocks: list[Block], warnings: list[str]) -> pl.DataFrame:
     parts, last_time, backwards = [], -math.inf, []
     has_dots = False
-    for chunk, chosen, layout in _stretches(outline, blocks):
-        frame = _parse(chunk, chosen, layout.columns, outline.source)
+    for chunk, chosen, text, layout in ahead(_stretches(outline, blocks)):
+        frame = _parse(chunk, chosen, text, layout.columns, outline.source)
         has_dots = has_dots or any(column.has_nulls() for column in frame)
         times = frame["time_ms"].to_numpy()
         steps = np.diff(times, prepend=last_time)
@@ -51,7 +52,9 @@ def read_samples(outline: Outline, blocks: list[Block], warnings: list[str]) -> 
     return samples.with_columns(pl.when(pupils != 0).then(pupils))
 
 
-def _stretches(outline: Outline, blocks: list[Block]) -> Iterator[tuple[Chunk, Mask, _Layout]]:
+def _stretches(
+    outline: Outline, blocks: list[Block]
+) -> Iterator[tuple[Chunk, Mask, bytes, _Layout]]:
     """Samples by chunk and layout. Blocks that are alike go together, as each parse has a cost."""
     alike = itertools.groupby(
         blocks, lambda block: _Layout(block.eyes, block.has_pixels, (block.rate_hz or 0) > 1000)
@@ -63,13 +66,15 @@ def _stretches(outline: Outline, blocks: list[Block]) -> Iterator[tuple[Chunk, M
             if chunk.is_sample[start:stop].any():
                 chosen = np.zeros_like(chunk.is_sample)
                 chosen[start:stop] = chunk.is_sample[start:stop]
-                yield chunk, chosen, layout
+                yield chunk, chosen, chunk.take(chosen), layout
 
 
-def _parse(chunk: Chunk, chosen: Mask, columns: list[str], source: Source) -> pl.DataFrame:
+def _parse(
+    chunk: Chunk, chosen: Mask, text: bytes, columns: list[str], source: Source
+) -> pl.DataFrame:
     """Parse leniently, which is quick, then prove that every null stood for a dot."""
     frame = pl.read_csv(
-        chunk.take(chosen),
+        text,
         has_header=False,
         separator="\t",
         quote_char=None,
