@@ -1,65 +1,63 @@
-"""A build of the paper's size, beside the time that the peers take only to read its recordings."""
+"""A build of the paper's size, beside the time that the peers take only to read its recordings.
+
+Every time, the peers' too, is the better of two, since a first run may wait for the disk.
+"""
 
 import shutil
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.studies import change_a_rule, paper_sized_study, release_samples
-from benchmarks.timing import Comparison, best_seconds, python_cost
+from benchmarks.timing import Comparison, Cost, best_seconds, python_cost
 
-_FILES_TIMED = 4
+_FILES_TIMED, _REPEATS = 4, 2
 
 
 def run(scratch: Path) -> Iterator[Comparison]:
-    study = paper_sized_study(scratch)
-    peer, peer_seconds = _faster_peer(sorted(study.glob("recordings/*.asc")))
-    build = ("-m", "builders.refcoco_gaze", "build", study, "--out", scratch / "release")
-    cold = python_cost(*build)
-    yield Comparison(
-        "Cold build, 220 x 100 trials", cold.seconds, f"{peer}, only reading", peer_seconds
+    study, release = paper_sized_study(scratch), scratch / "release"
+    recordings = sorted(study.glob("recordings/*.asc"))
+    peer, peer_seconds = _faster_peer(recordings)
+    build = ("-m", "builders.refcoco_gaze", "build", study, "--out", release)
+
+    def built_after(change: Callable[[], object]) -> Cost:
+        def once() -> Cost:
+            change()
+            return python_cost(*build)
+
+        return min((once() for _ in range(_REPEATS)), key=lambda cost: cost.seconds)
+
+    def empty_cache() -> None:
+        for made in (study / ".cache", release):
+            shutil.rmtree(made, ignore_errors=True)
+
+    def bring_someone_new() -> None:
+        aside = recordings[-1].rename(scratch / recordings[-1].name)
+        python_cost(*build)
+        aside.rename(recordings[-1])
+
+    for kind in ("Without samples", "With samples"):
+        cold = built_after(empty_cache)
+        yield Comparison(f"{kind}, a cold build", cold.seconds, f"{peer}, reading", peer_seconds)
+        yield Comparison("Its peak memory, all processes", cold.peak_gb, "the limit", 2, "GB")
+        changes = {"nothing changed": lambda: None, "a changed rule": lambda: change_a_rule(study)}
+        if kind == "With samples":
+            changes["a new participant"] = bring_someone_new
+        for what, change in changes.items():
+            seconds = built_after(change).seconds
+            yield Comparison(f"{kind}, {what}", seconds, "that cold build", cold.seconds)
+        release_samples(study)
+
+    withdraw = ("-m", "builders", "withdraw", study)
+    seconds = min(
+        python_cost(
+            *withdraw, path.stem, "--version", f"2.{n}", "--out", scratch / f"2.{n}"
+        ).seconds
+        for n, path in enumerate(recordings[:_REPEATS])
     )
-    yield Comparison("Its peak memory, all processes", cold.peak_gb, "the limit", 2, "GB")
-    yield Comparison(
-        "Build with nothing changed", python_cost(*build).seconds, "the cold build", cold.seconds
-    )
-    change_a_rule(study)
-    yield Comparison(
-        "Build with a changed rule", python_cost(*build).seconds, "the cold build", cold.seconds
-    )
-    helped = min(python_cost("-m", "builders", "--help").seconds for _ in range(3))
+    yield Comparison("With samples, a withdrawal", seconds, "that cold build", cold.seconds)
+    helped = min(python_cost("-m", "builders", "--help").seconds for _ in range(_REPEATS))
     yield Comparison("--help", helped, "the limit", 0.3)
-    yield from _with_samples(study, scratch, f"{peer}, only reading", peer_seconds)
-
-
-def _with_samples(
-    study: Path, scratch: Path, peer: str, peer_seconds: float
-) -> Iterator[Comparison]:
-    """Each change follows the one before, as in a study that is under way."""
-    for made in (study / ".cache", scratch / "release"):
-        shutil.rmtree(made)
-    release_samples(study)
-    settings = study / "study.toml"
-    changed = settings.read_text()
-    settings.write_text(changed.replace("min_fixation_ms = 80", "min_fixation_ms = 60"))
-    build = ("-m", "builders.refcoco_gaze", "build", study, "--out", scratch / "release")
-    cold = python_cost(*build)
-    yield Comparison("Cold build that releases samples", cold.seconds, peer, peer_seconds)
-    yield Comparison("Its peak memory, all processes", cold.peak_gb, "the limit", 2, "GB")
-
-    def beside_cold(what: str, *command: object) -> Comparison:
-        return Comparison(what, python_cost(*command).seconds, "that cold build", cold.seconds)
-
-    settings.write_text(changed)
-    yield beside_cold("With samples, a changed rule", *build)
-    # One person is taken out, untimed, so as to come back as a new one.
-    first, *_, last = sorted(study.glob("recordings/*.asc"))
-    aside = last.rename(scratch / last.name)
-    python_cost(*build)
-    aside.rename(last)
-    yield beside_cold("With samples, a new participant", *build)
-    withdraw = ("-m", "builders", "withdraw", study, first.stem, "--version", "1.0.1")
-    yield beside_cold("With samples, a withdrawal", *withdraw, "--out", scratch / "without")
 
 
 def _faster_peer(files: list[Path]) -> tuple[str, float]:
@@ -70,8 +68,9 @@ def _faster_peer(files: list[Path]) -> tuple[str, float]:
     warnings.simplefilter("ignore")
     timed = files[:_FILES_TIMED]
     scale = sum(f.stat().st_size for f in files) / sum(f.stat().st_size for f in timed)
-    seconds = {
-        "MNE": best_seconds(lambda: [read_raw_eyelink(f, verbose="error") for f in timed], 1),
-        "pymovements": best_seconds(lambda: [from_asc(f, events=True) for f in timed], 1),
+    readers = {
+        "MNE": lambda: [read_raw_eyelink(f, verbose="error") for f in timed],
+        "pymovements": lambda: [from_asc(f, events=True) for f in timed],
     }
+    seconds = {name: best_seconds(read, _REPEATS) for name, read in readers.items()}
     return min(((name, cost * scale) for name, cost in seconds.items()), key=lambda peer: peer[1])

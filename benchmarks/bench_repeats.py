@@ -6,14 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.studies import paper_sized_study
+from benchmarks.studies import paper_sized_study, release_samples
 from benchmarks.timing import Comparison, python_cost
 
 
 def run(scratch: Path) -> Iterator[Comparison]:
     study, release = paper_sized_study(scratch), scratch / "release"
-    settings = study / "study.toml"
-    settings.write_text(settings.read_text().replace("samples = false", "samples = true"))
+    release_samples(study)
     dataset = ("-m", "builders.refcoco_gaze")
     cold = python_cost(*dataset, "build", study, "--out", release).seconds
     if not (release / "data/samples").is_dir():

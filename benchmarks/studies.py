@@ -1,6 +1,7 @@
 """Synthetic studies of the papers' sizes, which take minutes to make and so are kept."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -38,7 +39,7 @@ def release_samples(study: Path) -> None:
 
 
 def change_a_rule(study: Path) -> None:
+    """Each call raises the shortest fixation by 10 ms."""
     settings = study / "study.toml"
-    settings.write_text(
-        settings.read_text().replace("min_fixation_ms = 60", "min_fixation_ms = 80")
-    )
+    shortest = re.compile(r"(?<=^min_fixation_ms = )\d+", re.MULTILINE)
+    settings.write_text(shortest.sub(lambda ms: str(int(ms[0]) + 10), settings.read_text()))
