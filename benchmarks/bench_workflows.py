@@ -57,6 +57,7 @@ def large(scratch: Path) -> Iterator[Comparison]:
     yield from _timed(_scanpaths, paper_sized_study(scratch), "22,000 trials")
     yield from _timed(_questions, kept("iris", iris.example, 10, 50), "500 trials")
     yield from _timed(_training, kept("training", refcoco_gaze.example, 20, 100), "2,000 trials")
+    yield from _timed(_disagreement, kept("vtnet", foil_disagreement.example, 10, 60), "600 trials")
 
 
 def _timed(

@@ -21,7 +21,7 @@ _MOST_BY_DEFAULT = 8
 _MOST_THREADS = 4
 # The same memory is needed for every file. Given back, each page would have to be mapped again.
 # Polars' allocator is told so by the first, and glibc by the others.
-_POLARS_MEMORY = {"_RJEM_MALLOC_CONF": "dirty_decay_ms:10000"}
+_POLARS_MEMORY = {"_RJEM_MALLOC_CONF": "dirty_decay_ms:2000"}
 _KEEP_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**27),
@@ -78,8 +78,8 @@ class Workers:
 
 def tune_process() -> None:
     """Trade a little memory for time, in a process that is gazepack's own and has yet to load Polars."""
-    for name, value in _POLARS_MEMORY.items():
-        os.environ.setdefault(name, value)
+    # Not `setdefault`: a parent that has loaded Polars passes Polars' own default on.
+    os.environ.update(_POLARS_MEMORY)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
