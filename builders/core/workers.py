@@ -3,7 +3,7 @@
 import gc
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ R = TypeVar("R")
 _MOST_BY_DEFAULT = 8
 _MOST_THREADS = 4
 # The same memory is needed for every file. Given back, each page would have to be mapped again.
-# Polars' allocator is told so by the first, and glibc by the others.
+# So Polars' allocator keeps it for a while, and in a worker glibc does too.
 _POLARS_MEMORY = {"_RJEM_MALLOC_CONF": "dirty_decay_ms:2000"}
 _KEEP_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
@@ -105,8 +105,11 @@ def threads() -> Iterator[tuple[Executor, Callable[[Iterable[Any]], Iterator[Any
         pool.shutdown(cancel_futures=True)
 
 
-def ahead(items: Iterable[T]) -> Iterator[T]:
-    """The same items, each made on another thread while the one before it is in use."""
+def ahead(items: Iterable[T]) -> Generator[T, None, None]:
+    """The same items, each made on another thread while the one before it is in use.
+
+    Closing it waits for the item that is being made.
+    """
     rest = iter(items)
     with ThreadPoolExecutor(1) as pool:
         coming: Future[list[T]] = pool.submit(list, islice(rest, 1))

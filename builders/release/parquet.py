@@ -59,6 +59,7 @@ def write_table(
     with ExitStack() as closing:
         # A part is made while the one before it is encoded.
         pieces = ahead(list(_sorted_out(table, part, shards)) for part in parts)
+        closing.callback(pieces.close)
         for split, shard, rows in chain.from_iterable(pieces):
             place = split, shard + filled[split]
             if place not in files:

@@ -34,7 +34,7 @@ from builders.gaze.shapes import Shape
 from builders.recordings.gaze_print import GazePrint, gaze_print
 from builders.recordings.marks import find_marks, find_variables
 from builders.recordings.read import read_recordings, reading_units
-from builders.recordings.recording import Recording, file_name_alone
+from builders.recordings.recording import SAMPLES, Recording, file_name_alone
 from builders.recordings.settings import Flag, Moment, TrialSettings
 from builders.recordings.side_table import with_side_messages
 from builders.recordings.trials import cut_into_trials
@@ -48,6 +48,7 @@ from builders.trials.labels import participant_label
 _SMALL_BYTES = 100_000_000
 _SMALL_COUNT = 16
 _VOCABULARY_SIZE = 200
+_OF_AN_EYE = [name for name in SAMPLES if name != "time_ms"]
 _INTEREST_AREA = r"(?i)!V\s+IAREA\s+(.+)"
 
 Unit = tuple[Path, ...]
@@ -257,7 +258,7 @@ def _pack_sessions(paths: Unit, study: Study, needs: Needs) -> bytes | InputErro
             for name, table in own.items():
                 table = as_declared(table, SESSION[name])
                 if name == "samples":  # An eye that was not tracked is not worth packing.
-                    table = table.drop(c.name for c in table if not c.count())
+                    table = table.drop(n for n in _OF_AN_EYE if not table[n].count())
                 tables[f"{number}/{name}"] = table
             origin = {"source": paths.index(whole.source), "side_table": digest}
             facts.append(origin | _facts(whole, own["fixations"]))

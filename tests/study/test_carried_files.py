@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,11 +10,15 @@ import pytest
 import builders
 from builders import CheckFailed, InputError
 from builders.refcoco_gaze import build
+from builders.refcoco_gaze.settings import Settings
 from builders.release import write
 from builders.release.audit import integrity, loading
 from builders.release.folder import Release
 from builders.release.parquet import shard_of
+from builders.study.cache import open_cache
+from builders.study.folder import load_study
 from builders.study.freshness import forget_last_build
+from builders.trials.sessions import read_all
 from tests.studies import TARGETS, contents, copy_of, edit, setting, sheet, tiny_study, trial
 from tests.studies import write_asc as write_events
 
@@ -230,3 +235,13 @@ def test_media_and_bins_are_carried_over_too(name, example_of, tmp_path):
     assert before
     assert before == {path: path.stat().st_mtime_ns for path in before}
     assert Release(out).manifest == Release(example_of(name)[1]).manifest
+
+
+def test_the_cache_gives_back_an_untracked_eye_and_invents_no_sample(study):
+    write_events(study / "recordings/emil.asc", [trial(item) for item in TARGETS])
+    with open_cache(study, "ignore") as cache:
+        sessions, _ = read_all(replace(load_study(study, Settings), cache=cache))
+        anna, *_, emil = (session.samples() for session in sessions)
+    assert emil.is_empty() and anna.height == 16 * len(TARGETS)
+    x = 500 + sum(b"anna.asc") % 20
+    assert anna.select("x", "left_x", "right_x").unique().rows() == [(x, x, None)]
