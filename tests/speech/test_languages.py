@@ -202,7 +202,7 @@ def test_whisper_is_told_the_language_and_must_know_it(tmp_path, monkeypatch):
             transcribe=lambda _, language, **__: ([SimpleNamespace(text=language)], None),
         )
 
-    monkeypatch.setattr(whisper, "_folder", lambda name, _: name)
+    monkeypatch.setattr(whisper, "_folder", lambda name, *_: name)
     monkeypatch.setattr(whisper, "_load", model)
     clips = [Heard("q", tmp_path / "a.wav")]
     heard = listen(clips, ListeningSettings().in_language("es-MX"), tmp_path)
