@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from builders.core.progress import track
-from builders.core.workers import threads
 from builders.release.audit import consistency, integrity, loading, privacy
 from builders.release.audit.checks import Check, NotApplicable, Report, Result
 from builders.release.card.croissant import croissant
@@ -28,19 +28,10 @@ def audit_release(release: Release, card_text: CardText, dataset_checks: Sequenc
         privacy.privacy,
         consistency.licences,
     ]
-    with threads() as (pool, _):
-        # `schemas` is the long one. It stays on this thread, where Ctrl-C can stop it.
-        aside = {
-            check: pool.submit(_run, check, release)
-            for check in (loading.loads, *checks)
-            if check is not integrity.schemas
-        }
-        return Report(
-            tuple(
-                aside[check].result() if check in aside else _run(check, release)
-                for check in track([*checks, loading.loads], "Auditing")
-            )
-        )
+    with ThreadPoolExecutor(1) as aside:
+        loaded = aside.submit(_run, loading.loads, release)
+        results = [_run(check, release) for check in track(checks, "Auditing")]
+        return Report((*results, loaded.result()))
 
 
 def _run(check: Check, release: Release) -> Result:
