@@ -99,7 +99,7 @@ def run(
     folder.mkdir(parents=True, exist_ok=True)
     if not quick:
         log.info(
-            "At the paper's size this takes an hour or two of one core, and longer with the "
+            "At the paper's size this takes about two hours of one core, and longer with the "
             "networks. If it is stopped, run it again to carry on. --quick takes far less."
         )
     # Above the variants' folders, so that adding a model does not fit the others again.
